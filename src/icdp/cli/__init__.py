@@ -1,0 +1,25 @@
+"""The command line: a thin shell over `icdp.commands`, with one module for each command."""
+
+import sys
+
+import typer
+
+from icdp.cli import eval, ingest, inspect, train
+from icdp.errors import IcdpError
+
+app = typer.Typer(
+    help="Turn driving logs into a motion planner and score it in closed loop.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (ingest.ingest, inspect.inspect, train.train, eval.eval):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="icdp")
+    except (IcdpError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""What `icdp bench` measures, one module for each area."""

@@ -1,0 +1,16 @@
+"""The one exception that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class IcdpError(Exception):
+    """A fault in the input or the request. Its message names the cause and the next step."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> IcdpError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return IcdpError(f"unknown {what} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""Batches of closed-loop runs, their results and statistics."""

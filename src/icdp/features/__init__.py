@@ -1,0 +1,1 @@
+"""Choosing the agents and lanes that a network sees."""

@@ -1,0 +1,1 @@
+"""Input scaling, networks, diffusion and checkpoints."""

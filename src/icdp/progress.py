@@ -1,0 +1,69 @@
+"""Progress and messages, on standard error. Setting ICDP_QUIET=1 silences them."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
+from rich.text import Text
+
+LINE_INTERVAL_S = 2.5  # how often a log file, which cannot redraw a bar, gets a line
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, quiet=os.environ.get("ICDP_QUIET") == "1")
+
+
+def say(message: str) -> None:
+    _console().print(message, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    _console().print(f"warning: {message}", style="yellow", soft_wrap=True)
+
+
+class _Status(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        parts = [f"{task.completed:,.0f}/{task.total:,.0f}"] if task.total else [f"{task.elapsed or 0:.0f} s"]
+        if task.speed:
+            parts.append(f"{task.speed:,.1f} {task.fields['unit']}/s")
+        if task.time_remaining:
+            parts.append(f"{timedelta(seconds=round(task.time_remaining))} left")
+        return Text("  ".join([*parts, task.fields["note"]]).rstrip())
+
+
+class Bar:
+    def __init__(self, display: Progress) -> None:
+        self._display, self._task = display, display.task_ids[0]
+
+    def advance(self, count: float = 1, note: str | None = None) -> None:
+        if note is not None:
+            self._display.update(self._task, note=note)
+        self._display.advance(self._task, count)
+
+
+@contextmanager
+def progress(description: str, total: float | None = None, *, unit: str = "", done: float = 0) -> Iterator[Bar]:
+    """A bar with the rate and the time left. With no `total` it shows only that work is going on."""
+    console, status, finished = _console(), _Status(), threading.Event()
+    live = console.is_terminal or console.is_jupyter
+    columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=20), status
+    display = Progress(*columns, console=console, transient=True, disable=not live, redirect_stdout=False)
+    display.add_task(description, total=total, completed=int(done), unit=unit, note="")
+
+    def print_lines() -> None:
+        while not live and not finished.wait(LINE_INTERVAL_S):
+            say(f"{description}: {status.render(display.tasks[0])}")
+
+    threading.Thread(target=print_lines, daemon=True).start()
+    try:
+        if live:
+            display.start()
+        yield Bar(display)
+    finally:
+        finished.set()
+        if live:
+            display.stop()

@@ -1,0 +1,1 @@
+"""The vocabulary: log, map, route, vehicle, scenario and plan, and their geometry."""

@@ -1,0 +1,63 @@
+"""What a planner is given and what it returns. Nothing here holds the future.
+
+Planners take a batch of scenarios in lock step, so that a network runs once a step for all of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from icdp.scene.map import Map
+from icdp.scene.traffic import STEP_US, Traffic
+from icdp.scene.vehicle import Vehicle
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mission:
+    """What stays the same through one scenario."""
+
+    map: Map
+    route: np.ndarray  # int32 blocks in driving order, repaired to start at the ego; empty if there is no way to
+    logged_route: np.ndarray  # the blocks before repair, for planners that make their own
+    goal: np.ndarray  # [3] pose; NaN if there is none
+    vehicle: Vehicle
+    start_time_us: int
+    seed: int  # with the start time and the step, this seeds a planner's noise
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observations:
+    """B scenarios at one step. Frames are 0.1 s apart and end with the present; any before the log are empty."""
+
+    step: int
+    now: int  # the present's row in each traffic's `frames`; later rows are blank
+    time_us: np.ndarray  # [B]
+    ego: np.ndarray  # [B, now + 1, 10] ego states (columns in scene/log.py); the first state fills any earlier rows
+    traffic: Sequence[Traffic]  # for Python
+    traffic_list: list[Traffic]  # the same as a typed list, for kernels
+    active: np.ndarray  # [B] False once a scenario has ended or failed; its rows are stale and its plan is ignored
+
+
+@dataclass(frozen=True)
+class Plans:
+    """B timed paths of the rear axle in the world frame. Each starts no later than the present."""
+
+    time_us: np.ndarray  # [B, J] int64, increasing
+    poses: np.ndarray  # [B, J, 3] x, y, heading
+    counts: np.ndarray  # [B] int64: how many of the J are used
+
+
+def plans_from_now(observations: Observations, future: np.ndarray) -> Plans:
+    """The present pose, followed by world poses [B, H, 3] at 0.1 s, 0.2 s and so on."""
+    poses = np.concatenate([observations.ego[:, -1:, :3], future], axis=1)
+    time_us = observations.time_us[:, None] + STEP_US * np.arange(poses.shape[1])
+    return Plans(time_us, poses, np.full(len(poses), poses.shape[1]))
+
+
+class BatchPlanner(Protocol):
+    def start(self, missions: Sequence[Mission]) -> None:
+        """Forget the last batch and get ready for this one."""
+
+    def plan(self, observations: Observations) -> Plans: ...

@@ -1,0 +1,1 @@
+"""A module for each format. Each yields the same log and map."""

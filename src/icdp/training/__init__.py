@@ -1,0 +1,1 @@
+"""Transitions, reward, augmentation, the update and the loop."""
