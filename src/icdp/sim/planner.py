@@ -3,8 +3,8 @@
 Planners take a batch of scenarios in lock step, so that a network runs once a step for all of them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -47,6 +47,7 @@ class Plans:
     time_us: np.ndarray  # [B, J] int64, increasing
     poses: np.ndarray  # [B, J, 3] x, y, heading
     counts: np.ndarray  # [B] int64: how many of the J are used
+    failures: Mapping[int, str] = field(default_factory=dict)  # the cause, for each row that has no plan
 
 
 def plans_from_now(observations: Observations, future: np.ndarray) -> Plans:
