@@ -13,6 +13,7 @@ class MapJob:
     name: str
     files: tuple[Path, ...]
     read: Callable[[], Map]
+    check: Callable[[Map], dict[str, bool]] | None = None  # assumptions about the format, and whether each holds
 
 
 @dataclass(frozen=True, kw_only=True)

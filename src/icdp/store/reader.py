@@ -1,46 +1,26 @@
 """Opening a store.
 
 A store is a folder: `store.json` (the format's version), `data-NNNN.bin` (records end to end) and `index.jsonl`
-(a line for each record, saying what and where it is). Both grow only at the end, and a record counts once its
-line is whole, so a killed ingest leaves a valid store.
+(what and where each record is). A record never changes once it is listed, so readers need no lock.
 """
 
-import json
 import mmap
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from icdp.errors import IcdpError
 from icdp.files import read_manifest
+from icdp.progress import warn
 from icdp.scene.log import Log
 from icdp.scene.map import Map
+from icdp.store.index import Entry, LogEntry, read_index
 from icdp.store.records import decode_log, decode_map
 
+T = TypeVar("T")
+
 VERSION = 1
-MANIFEST, INDEX = "store.json", "index.jsonl"
-ROLES = ("train", "val", "test")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    """A record's place."""
-
-    name: str
-    file: str
-    offset: int
-    size: int
-    digest: str  # of the record's bytes
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogEntry(Entry):
-    drive: str
-    role: str
-    source: str
-    map_name: str
-    seconds: float
-    boxes: int
-    scenarios: int
+MANIFEST = "store.json"
 
 
 class Store:
@@ -49,11 +29,13 @@ class Store:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         read_manifest(self.folder / MANIFEST, "store", VERSION)
-        self.logs: dict[str, LogEntry] = {}
-        self.maps: dict[str, Entry] = {}
+        index = read_index(self.folder)
+        self.logs, self.maps, self.skipped = index.logs, index.maps, index.skipped
         self._files: dict[str, memoryview] = {}
         self._open_maps: dict[str, Map] = {}
-        self._read_index()
+        self._places: dict[str, Entry] = {}
+        if not index.finished:
+            warn(f"an ingest into {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder.resolve(),)
@@ -63,32 +45,45 @@ class Store:
         return [entry for _, entry in sorted(self.logs.items()) if role in (None, entry.role)]
 
     def log(self, name: str) -> Log:
-        return decode_log(self.record(self.logs[name]))
+        return self._decoded(decode_log, self.logs[name])
 
     def map(self, name: str) -> Map:
         if name not in self._open_maps:
-            self._open_maps[name] = decode_map(self.record(self.maps[name]))
+            self._open_maps[name] = self._decoded(decode_map, self.maps[name])
         return self._open_maps[name]
 
     def record(self, entry: Entry) -> memoryview:
-        path, end = self.folder / entry.file, entry.offset + entry.size
-        if len(self._files.get(entry.file, b"")) < end:
-            if not path.is_file() or path.stat().st_size < end:
-                raise IcdpError(f"{path} is missing or cut short, so {entry.name} is lost; copy the store again")
-            with path.open("rb") as file:
-                # Copy-on-write arrays count as writable, so kernels need no second, read-only build.
-                self._files[entry.file] = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        return self._files[entry.file][entry.offset : end]
+        if entry.file not in self._files and not (self.folder / entry.file).exists():
+            entry = self._moved(entry)
+        if len(self._files.get(entry.file, b"")) < entry.offset + entry.size:
+            self._files[entry.file] = mapped_file(self.folder, entry)
+        return self._files[entry.file][entry.offset :][: entry.size]
 
-    def _read_index(self) -> None:
-        path = self.folder / INDEX
-        *lines, _unfinished = (path.read_bytes() if path.exists() else b"").split(b"\n")
-        for number, line in enumerate(lines, start=1):
-            try:
-                fields = json.loads(line)
-                if fields.pop("record") == "log":
-                    self.logs[fields["name"]] = LogEntry(**fields)
-                else:
-                    self.maps[fields["name"]] = Entry(**fields)
-            except (ValueError, KeyError, TypeError) as error:
-                raise IcdpError(f"{path}, line {number}, is damaged ({error}); copy the store again") from error
+    def _decoded(self, decode: Callable[[memoryview], T], entry: Entry) -> T:
+        try:
+            return decode(self.record(entry))
+        except (ValueError, KeyError, TypeError) as error:
+            raise IcdpError(f"{entry.name} is damaged in {self.folder / entry.file}; copy the store again") from error
+
+    def _moved(self, entry: Entry) -> Entry:
+        """Removing logs moves their neighbours to new files, perhaps while this store is open."""
+        place = self._places.get(entry.digest)
+        if place is None or not (self.folder / place.file).exists():
+            self._places = {other.digest: other for other in read_index(self.folder).entries()}
+        if entry.digest not in self._places:
+            raise IcdpError(f"{entry.name} was removed from {self.folder} or replaced while in use")
+        return self._places[entry.digest]
+
+
+def mapped_file(folder: Path, entry: Entry) -> memoryview:
+    """The whole data file that holds an entry."""
+    require_present(folder, entry)
+    with (folder / entry.file).open("rb") as file:
+        # Copy-on-write arrays count as writable, so kernels need no second, read-only build.
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+
+
+def require_present(folder: Path, entry: Entry) -> None:
+    path = folder / entry.file
+    if not path.is_file() or path.stat().st_size < entry.offset + entry.size:
+        raise IcdpError(f"{path} is missing or cut short, so {entry.name} is lost; copy the store again")

@@ -2,9 +2,13 @@
 
 import csv
 import hashlib
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
+
+from icdp.errors import IcdpError
+from icdp.progress import warn
 
 ROLES = ("train", "val", "test")
 
@@ -25,3 +29,24 @@ def hashed_role(drive: str) -> str:
     """70 % train, 15 % val and 15 % test, the same on every machine and whatever else is in the store."""
     percentile = int.from_bytes(hashlib.sha256(drive.encode()).digest()[:8], "big") % 100
     return "train" if percentile < 70 else "val" if percentile < 85 else "test"
+
+
+def assign_roles(
+    official: Mapping[str, str | None], chosen: Mapping[str, str], fixed: Mapping[str, str]
+) -> dict[str, str]:
+    """The role of each drive in `official`: the one it is `fixed` in, else its official one, the user's, or a hash's."""
+    roles = {}
+    for drive, role in official.items():
+        roles[drive] = fixed.get(drive) or role or chosen.get(drive) or hashed_role(drive)
+    overruled = [drive for drive, role in chosen.items() if roles.get(drive, role) != role]
+    for drive in overruled:
+        if not official[drive]:
+            raise IcdpError(
+                f"the drive {drive} is {roles[drive]} in this store for good, since a planner may have been trained or "
+                f"scored on it; to make it {chosen[drive]}, ingest into a new store"
+            )
+    if overruled:
+        warn(
+            f"{len(overruled):,} listed drives keep their official roles, such as {overruled[0]} ({roles[overruled[0]]})"
+        )
+    return roles

@@ -1,0 +1,66 @@
+"""What a worker does: turn one source file into one record, or say why it cannot."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from icdp.errors import IcdpError
+from icdp.sources.coverage import count_on_road
+from icdp.sources.job import LogJob, MapJob
+from icdp.sources.thinning import thinned
+from icdp.store.index import Entry
+from icdp.store.reader import mapped_file
+from icdp.store.records import decode_map
+from icdp.store.writer import Record, log_record, map_record
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogTask:
+    job: LogJob
+    role: str
+    store: Path
+    map: Entry  # workers take the map from the store, where they share one copy
+    thin: bool
+    any_vehicle: bool
+
+    @property
+    def stamp(self) -> str:
+        return stamp_of(self.job.files, self.thin, self.any_vehicle)
+
+
+def stamp_of(files: Iterable[Path], *options: bool) -> str:
+    """A hash that changes whenever a file is written, made without reading any."""
+    try:
+        facts = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
+    except OSError:
+        return "unreadable"
+    return hashlib.sha256(ascii((facts, options)).encode()).hexdigest()[:16]
+
+
+def convert_map(job: MapJob) -> Record | str:
+    try:
+        stamp, map = stamp_of(job.files), job.read()
+        return map_record(job.name, map, stamp=stamp, checks=job.check(map) if job.check else {})
+    except Exception as error:
+        return _cause(error, job)
+
+
+def convert_log(task: LogTask) -> Record | str:
+    map = decode_map(mapped_file(task.store, task.map)[task.map.offset :][: task.map.size])
+    try:
+        stamp, log, options = task.stamp, task.job.read(map), []
+        on_road = count_on_road(map, log.states)
+        if task.thin and log.stride > 1:
+            log, options = thinned(log), [*options, "--thin"]
+            on_road = count_on_road(map, log.states)
+        return log_record(log, task.role, stamp=stamp, on_road=on_road, options=" ".join(options))
+    except Exception as error:
+        return _cause(error, task.job)
+
+
+def _cause(error: Exception, job: LogJob | MapJob) -> str:
+    """Even a fault that no reader foresaw costs only its own log."""
+    if isinstance(error, IcdpError | OSError):
+        return str(error)
+    return f"{', '.join(map(str, job.files))} could not be read ({type(error).__name__}: {error})"

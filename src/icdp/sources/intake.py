@@ -1,0 +1,167 @@
+"""Bringing logs into a store: what is new is added, what is known is kept, and what has changed waits for consent."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from icdp.progress import progress
+from icdp.sources.conversion import LogTask, convert_log, convert_map, stamp_of
+from icdp.sources.job import LogJob, MapJob
+from icdp.store.index import Entry, LogEntry
+from icdp.store.writer import Record, Writer
+from icdp.workers import Pool
+
+MapKey = tuple[str, tuple[Path, ...]]
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    """Names of logs, by what happened to them."""
+
+    added: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)  # the cause, by log, or by path where no log was found
+
+
+@dataclass(kw_only=True)
+class Intake:
+    writer: Writer
+    pool: Pool
+    outcome: Outcome
+    roles: Mapping[str, str]  # by drive
+    replace: bool
+    thin: bool
+    any_vehicle: bool
+    # A log names lanes by their rows in its map, so a new map and all its logs must be listed at one moment.
+    _waiting: dict[str, list[Entry]] = field(default_factory=dict)
+
+    def run(self, jobs: Sequence[LogJob]) -> None:
+        maps = self._add_maps(jobs)
+        self.writer.commit()
+        tasks = []
+        for job in jobs:
+            if isinstance(map := maps[_key(job.map)], str):
+                self.outcome.failed[job.name] = map
+            else:
+                tasks.append(self._task(job, map))
+        self._add_logs(tasks)
+        self._swap_maps()
+
+    def _task(self, job: LogJob, map: Entry) -> LogTask:
+        role, store = self.roles[job.drive], self.writer.folder.absolute()
+        thin = self.thin and role == "train"
+        return LogTask(job=job, role=role, store=store, map=map, thin=thin, any_vehicle=self.any_vehicle)
+
+    def _add_maps(self, jobs: Sequence[LogJob]) -> dict[MapKey, Entry | str]:
+        """Each map's place in the store, or the reason that it has none."""
+        wanted, stored = {_key(job.map): job.map for job in jobs}, self.writer.index.maps
+        maps: dict[MapKey, Entry | str] = {}
+        settled: dict[str, Entry] = {}
+        for key, job in wanted.items():
+            if job.name in stored and stored[job.name].stamp == stamp_of(job.files):
+                maps[key] = settled[job.name] = stored[job.name]
+        unread = [job for key, job in wanted.items() if key not in maps]
+        users, given = self._logs_by_map(), {job.name for job in jobs}
+        with progress("maps", len(unread), unit="maps") as bar:
+            for job, record in zip(unread, self.pool.map(convert_map, unread), strict=True):
+                if isinstance(record, str):
+                    result: Entry | str = record
+                elif job.name in settled:
+                    same = settled[job.name].digest == record.entry.digest
+                    result = settled[job.name] if same else f"{job.files[0]} and another map are both named {job.name}"
+                else:
+                    result = self._add_map(job, record, users[job.name], given)
+                maps[_key(job)] = result
+                if not isinstance(result, str):
+                    settled[job.name] = result
+                bar.advance()
+        return maps
+
+    def _add_map(self, job: MapJob, record: Record, users: set[str], given: set[str]) -> Entry | str:
+        stored = self.writer.index.maps.get(job.name)
+        if stored and stored.digest == record.entry.digest:
+            return stored
+        if not users:
+            return self.writer.add(record)
+        if not self.replace:
+            return f"{job.files[0]} differs from the map {job.name} in the store; add --replace to take it"
+        if absent := users - given:
+            return _still_needed(job.name, absent)
+        self._waiting[job.name] = [self.writer.place(record)]
+        return self._waiting[job.name][0]
+
+    def _add_logs(self, tasks: Sequence[LogTask]) -> None:
+        settled: dict[str, Entry] = {}
+        unread = []
+        for task in tasks:
+            stored = self.writer.index.logs.get(task.job.name)
+            if stored and stored.stamp == task.stamp and task.map.name not in self._waiting:
+                settled[stored.name] = stored
+            else:
+                unread.append(task)
+        self.outcome.unchanged += settled
+        with progress("logs", len(tasks), unit="logs", done=len(tasks) - len(unread)) as bar:
+            for task, record in zip(unread, self.pool.map(convert_log, unread), strict=True):
+                name = task.job.name
+                if isinstance(record, str):
+                    self.outcome.failed[name] = record
+                elif name not in settled:
+                    settled[name] = record.entry
+                    self._add_log(task, record)
+                elif settled[name].digest != record.entry.digest:
+                    self.outcome.failed[name] = f"{task.job.files[0]} and another, different log are both named {name}"
+                bar.advance()
+
+    def _add_log(self, task: LogTask, record: Record) -> None:
+        name, stored = record.entry.name, self.writer.index.logs.get(record.entry.name)
+        changed = stored is not None and stored.digest != record.entry.digest
+        if stored and changed and not self.replace:
+            self.outcome.failed[name] = _difference(task, stored, record.entry)
+        elif task.map.name in self._waiting:
+            self._waiting[task.map.name].append(self.writer.place(record))
+        elif stored and not changed:
+            self.outcome.unchanged.append(name)
+        else:
+            self.writer.add(record)
+            (self.outcome.replaced if stored else self.outcome.added).append(name)
+
+    def _swap_maps(self) -> None:
+        users, ready = self._logs_by_map(), []
+        for map, *logs in self._waiting.values():
+            names = [log.name for log in logs]
+            if absent := users[map.name].difference(names):
+                self.outcome.failed |= dict.fromkeys(names, _still_needed(map.name, absent))
+                continue
+            ready += [map, *logs]
+            for name in names:
+                (self.outcome.replaced if name in self.writer.index.logs else self.outcome.added).append(name)
+        if ready:
+            self.writer.add_together(ready)
+
+    def _logs_by_map(self) -> dict[str, set[str]]:
+        users = defaultdict(set)
+        for entry in self.writer.index.logs.values():
+            users[entry.map_name].add(entry.name)
+        return users
+
+
+def _key(job: MapJob) -> MapKey:
+    return job.name, job.files
+
+
+def _still_needed(map_name: str, logs: set[str]) -> str:
+    return (
+        f"the map {map_name} cannot be replaced, as {len(logs):,} stored logs such as {min(logs)} need the old one; "
+        "give readable files for those too, or --remove them"
+    )
+
+
+def _difference(task: LogTask, stored: LogEntry, new: Entry) -> str:
+    assert isinstance(new, LogEntry)
+    if stored.options != new.options:
+        before, now = stored.options or "no option", new.options or "no option"
+        return f"it is in the store with {before}, not {now}; give the same options, or add --replace"
+    return f"{task.job.files[0]} differs from the log of that name in the store; add --replace to take it"
