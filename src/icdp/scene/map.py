@@ -11,8 +11,8 @@ import numpy as np
 
 from icdp.scene.kernels import kernel
 
-LANE, CONNECTOR, BLOCK, DRIVABLE, INTERSECTION, STOP_LINE, CROSSWALK = range(7)
-"""Kinds of polygon."""
+LANE, CONNECTOR, BLOCK, DRIVABLE, INTERSECTION, STOP_LINE, CROSSWALK, CARPARK = range(8)
+"""Kinds of polygon. A car park is also among the DRIVABLE ones."""
 
 OUTLINE_POINTS = 20
 LEFT, CENTRE, RIGHT = range(3)

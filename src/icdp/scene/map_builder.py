@@ -41,7 +41,7 @@ class Block:
 
 
 def build_map(segments: Sequence[Segment], blocks: Sequence[Block], areas: Mapping[int, Sequence[Rings]]) -> Map:
-    """`areas` holds the DRIVABLE, INTERSECTION, STOP_LINE and CROSSWALK polygons."""
+    """`areas` holds the DRIVABLE, INTERSECTION, STOP_LINE, CROSSWALK and CARPARK polygons."""
     shapes = [(CONNECTOR if s.connector else LANE, s.area_order, i, s.area) for i, s in enumerate(segments)]
     shapes += [(BLOCK, 0, i, block.area) for i, block in enumerate(blocks)]
     shapes += [(kind, 0, i, rings) for kind, layer in areas.items() for i, rings in enumerate(layer)]

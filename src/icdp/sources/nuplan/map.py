@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from icdp.errors import IcdpError
-from icdp.scene.map import CROSSWALK, DRIVABLE, INTERSECTION, STOP_LINE, Map
+from icdp.scene.map import CARPARK, CROSSWALK, DRIVABLE, INTERSECTION, STOP_LINE, Map
 from icdp.scene.map_builder import Block, Segment, build_map
 from icdp.sources.nuplan.database import opened
 from icdp.sources.nuplan.geopackage import Feature, GeoPackage
@@ -25,6 +25,7 @@ AREA_LAYERS = {
     INTERSECTION: ("intersections",),
     STOP_LINE: ("stop_polygons",),
     CROSSWALK: ("crosswalks",),
+    CARPARK: ("carpark_areas",),
 }
 CONNECTOR_AREAS = "gen_lane_connectors_scaled_width_polygons"
 BORDERS = ("left_boundary_fid", "right_boundary_fid")
