@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from icdp.errors import IcdpError
-from icdp.sources import nuplan
+from icdp.sources import interaction, nuplan
 from icdp.sources.job import LogJob, Unreadable
 
 FORMATS = {
     "nuPlan .db files": nuplan.find,
+    "INTERACTION's vehicle_tracks_NNN.csv": interaction.find,
 }
 NO_LOGS_INSIDE = {"sensor_blobs", "sensors", "__MACOSX", "Thumbs.db"}  # the first two hold millions of images and scans
 

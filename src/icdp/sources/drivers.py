@@ -1,0 +1,177 @@
+"""From tracks to a log: which vehicles can be the ego, along which routes, and in which scenarios."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from icdp.scene.log import DRIVER, LEG, TAG, WINDOW, Log
+from icdp.scene.map import Map
+from icdp.scene.route import AHEAD_M, block_lengths, has_gap
+from icdp.scene.traffic import VEHICLE, build_traffic
+from icdp.scene.vehicle import Vehicle
+from icdp.sources.stretches import Stretch, spans, stretches_of
+from icdp.sources.tagging import TYPES, frame_types, scenario_type
+from icdp.sources.tracks import POSITION, Tracks, completed
+
+SCENARIO_FRAMES, SHORTEST_SCENARIO_FRAMES = 151, 61  # 15 s and 6 s
+LEG_FRAMES = 200
+PARKED_M = 2.0
+EXCLUDE = "exclude"
+
+
+class Tag(NamedTuple):
+    """A scenario type, or EXCLUDE, for frames [start, stop) of one track, or of every driver if that is None."""
+
+    start: int
+    stop: int
+    name: str
+    track: int | None = None
+
+
+def build_log(
+    tracks: Tracks,
+    map: Map,
+    *,
+    name: str,
+    source: str,
+    map_name: str,
+    recorder: int | None = None,
+    recorder_vehicle: Vehicle | None = None,
+    borrow: bool = True,
+    tags: Sequence[Tag] = (),
+) -> Log:
+    """A log, which is also a drive, whose drivers are the `recorder`'s track and, with `borrow`, all other vehicles.
+
+    The recorder's stretches are cut into scenarios end to end. A borrowed vehicle gives at most one.
+    """
+    tracks = completed(tracks)
+    traffic = build_traffic(tracks.time_us, tracks.kinds, tracks.frame, tracks.track, tracks.state, tracks.lights)
+    notes: Counter[str] = Counter(tracks.notes)
+    stretches: list[Stretch] = []
+    scenarios: list[tuple[int, int, int]] = []
+    for track, rows in _candidates(tracks, recorder, borrow, notes):
+        frames, vehicle = tracks.frame[rows], recorder_vehicle if track == recorder else None
+        barred = _excluded(frames, [tag for tag in tags if tag.name == EXCLUDE and tag.track in (None, track)])
+        own = list(stretches_of(map, track, frames, tracks.time_us[frames], tracks.state[rows], barred, vehicle))
+        cut = _end_to_end(own, len(frames), notes) if track == recorder else _one_scenario(own, notes)
+        scenarios += [(len(stretches) + driver, start, count) for driver, start, count in cut]
+        stretches += own
+    notes["inferred routes that step sideways where the map has no link"] += sum(
+        has_gap(map, s.route) for s in stretches
+    )
+
+    derived = [frame_types(map, traffic, stretch.first_frame, stretch.states) for stretch in stretches]
+    given = [tag for tag in tags if tag.name != EXCLUDE]
+    types = tuple(sorted({*TYPES, *(tag.name for tag in given)}))
+    windows = []
+    for driver, start, count in scenarios:
+        first, track_name = stretches[driver].first_frame + start, tracks.names[stretches[driver].track]
+        type_name = _given_type(given, first, count) or scenario_type(derived[driver][start : start + count])
+        token = _token(name, track_name, tracks.time_us[first])
+        windows.append((token, driver, first, first, count, types.index(type_name)))
+    drivers, legs, routes = _pack_drivers(map, stretches)
+    return Log(
+        name=name,
+        drive=name,
+        source=source,
+        map_name=map_name,
+        stride=1,
+        traffic=traffic,
+        track_names=np.array([str(text).encode() for text in tracks.names], "S"),
+        drivers=drivers,
+        states=np.concatenate([np.empty((0, 7)), *(stretch.states for stretch in stretches)]),
+        legs=legs,
+        routes=routes,
+        tags=_pack_tags(stretches, derived, given, types),
+        types=types,
+        windows=np.array(windows, WINDOW),
+        tokens=np.empty(0, np.uint64),
+        notes=dict(+notes),
+    )
+
+
+def _candidates(tracks: Tracks, recorder: int | None, borrow: bool, notes: Counter[str]) -> Iterator[tuple[int, slice]]:
+    """The tracks that may be the ego, each with its rows."""
+    bounds = np.searchsorted(tracks.track, np.arange(len(tracks.kinds) + 1)).tolist()
+    for track, (start, stop) in enumerate(pairwise(bounds)):
+        if start < stop and (track == recorder or (borrow and tracks.kinds[track] == VEHICLE)):
+            if track == recorder or np.ptp(tracks.state[start:stop, POSITION], axis=0).max() > PARKED_M:
+                yield track, slice(start, stop)
+            else:
+                notes["vehicles not borrowed as the ego: they never move"] += 1
+
+
+def _excluded(frames: np.ndarray, tags: list[Tag]) -> np.ndarray:
+    barred = np.zeros(len(frames), bool)
+    for tag in tags:
+        barred[slice(*np.searchsorted(frames, [tag.start, tag.stop]))] = True
+    return barred
+
+
+def _end_to_end(stretches: list[Stretch], frames: int, notes: Counter[str]) -> list[tuple[int, int, int]]:
+    """Scenarios as (stretch, start, count). Only a stretch too short for a whole one gives a shorter one."""
+    notes["frames of the recording vehicle left out: off the lanes, excluded, or too few in a row"] += frames - sum(
+        len(stretch.states) for stretch in stretches
+    )
+    return [
+        (driver, start, min(SCENARIO_FRAMES, stretch.plannable))
+        for driver, stretch in enumerate(stretches)
+        if stretch.plannable >= SHORTEST_SCENARIO_FRAMES
+        for start in range(0, max(stretch.plannable - SCENARIO_FRAMES, 0) + 1, SCENARIO_FRAMES - 1)
+    ]
+
+
+def _one_scenario(stretches: list[Stretch], notes: Counter[str]) -> list[tuple[int, int, int]]:
+    for driver, stretch in enumerate(stretches):
+        if (count := min(SCENARIO_FRAMES, stretch.plannable)) >= SHORTEST_SCENARIO_FRAMES:
+            if stretch.on_road[:count].all():
+                return [(driver, 0, count)]
+            notes["vehicles with no scenario: the human leaves the road"] += 1
+            return []
+    notes["vehicles with no scenario: under 6 s on the lanes before a plan would run off the map"] += 1
+    return []
+
+
+def _given_type(tags: list[Tag], first: int, count: int) -> str | None:
+    """The tag that covers most of a scenario, if any touches it."""
+    shares = [(min(tag.stop, first + count - 1) - max(tag.start, first), tag.name) for tag in tags]
+    frames, name = max(shares, default=(0, ""))
+    return name if frames > 0 else None
+
+
+def _token(log: str, track: str, time_us: int) -> int:
+    return int.from_bytes(hashlib.sha256(f"{log}\n{track}\n{time_us}".encode()).digest()[:8], "big")
+
+
+def _pack_drivers(map: Map, stretches: list[Stretch]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    drivers, legs, routes, first_state = [], [], [], 0
+    for stretch in stretches:
+        first, count, first_leg = stretch.first_frame, len(stretch.states), len(legs)
+        reached = np.concatenate([[0], np.cumsum(block_lengths(map, stretch.route))[:-1]])
+        for start, stop in pairwise([*range(0, count, LEG_FRAMES), count]):
+            # A fixed distance from the leg's start, so that its length says nothing of where the drive ended.
+            place = stretch.places[start]
+            route = stretch.route[place : np.searchsorted(reached, reached[place] + AHEAD_M)].tolist()
+            legs.append((np.nan, (first + start, first + stop), (0, 0), (len(routes), len(routes) + len(route)), True))
+            routes += route
+        drivers.append((stretch.vehicle, (first, first + count), (first_leg, len(legs)), first_state, stretch.track))
+        first_state += count
+    return np.array(drivers, DRIVER), np.array(legs, LEG), np.array(routes, np.int32)
+
+
+def _pack_tags(
+    stretches: list[Stretch], derived: list[np.ndarray], given: list[Tag], types: tuple[str, ...]
+) -> np.ndarray:
+    rows = []
+    for driver, (stretch, own) in enumerate(zip(stretches, derived, strict=True)):
+        first = stretch.first_frame
+        found = [Tag(first + a, first + b, TYPES[i]) for i in np.unique(own) for a, b in spans(own == i)]
+        for tag in found + given:
+            start, stop = max(tag.start, first), min(tag.stop, first + len(own))
+            if start < stop:
+                rows.append((driver, (start, stop), types.index(tag.name)))
+    return np.array(rows, TAG)
