@@ -34,7 +34,7 @@ def hashed_role(drive: str) -> str:
 def assign_roles(
     official: Mapping[str, str | None], chosen: Mapping[str, str], fixed: Mapping[str, str]
 ) -> dict[str, str]:
-    """The role of each drive in `official`: the one it is `fixed` in, else its official one, the user's, or a hash's."""
+    """The role of each drive in `official`: its `fixed` one, else its official one, the user's, or a hash's."""
     roles = {}
     for drive, role in official.items():
         roles[drive] = fixed.get(drive) or role or chosen.get(drive) or hashed_role(drive)
