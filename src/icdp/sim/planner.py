@@ -18,6 +18,7 @@ from icdp.scene.vehicle import Vehicle
 class Mission:
     """What stays the same through one scenario."""
 
+    token: str  # names the scenario
     map: Map
     route: np.ndarray  # int32 blocks in driving order, repaired to start at the ego; empty if there is no way to
     logged_route: np.ndarray  # the blocks before repair, for planners that make their own

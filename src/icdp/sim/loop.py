@@ -1,0 +1,201 @@
+"""The closed loop: a batch of scenarios in lock step, each planned, tracked and moved ten times a second."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icdp.errors import unknown
+from icdp.scene.kernels import inner, kernel
+from icdp.scene.scenario import PAST, Scenario
+from icdp.scene.traffic import STEP_US, Traffic
+from icdp.sim.controller import move, track
+from icdp.sim.ego import STATE_SIZE, full_states
+from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
+from icdp.sim.replay import Replay
+
+TRAFFIC_MODELS = {"nonreactive": Replay}
+MODES = tuple(TRAFFIC_MODELS)
+
+LONGEST_PLAN_US = 600_000_000
+FAULTS = (
+    "",
+    "the plan has fewer than two poses, or counts more than it holds",
+    "the plan holds a NaN or an infinity",
+    "the plan's times do not increase",
+    "the plan's times, in microseconds, do not span the present",
+    "the plan lasts under 0.1 s or over 600 s",
+    "the controller found no finite command for the plan",
+)
+SOUND, BAD_COUNT, NOT_FINITE, UNORDERED, NOT_NOW, BAD_SPAN, UNSOLVED = range(len(FAULTS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rollout:
+    """The S samples of one scenario. After a failure they end at the sample where it came."""
+
+    time_us: np.ndarray  # [S]
+    ego: np.ndarray  # [S, 10]
+    traffic: Traffic  # PAST + S frames, as the planner saw them; tracks are numbered as in the scenario
+    plans: Plans  # a row for each sample; one that failed counts no poses
+    failure: str  # the cause, or empty
+
+
+def simulate(
+    scenarios: Sequence[Scenario], planner: BatchPlanner, mode: str = "nonreactive", seed: int = 0
+) -> list[Rollout]:
+    """Drive each scenario to its end. If the planner raises, the batch is halved until only the cause fails."""
+    if mode not in TRAFFIC_MODELS:
+        raise unknown("mode", mode, MODES)
+    if not scenarios:
+        return []
+    batch = _Batch(scenarios, TRAFFIC_MODELS[mode](scenarios))
+    error = batch.run(planner, seed)
+    if error and len(scenarios) > 1:
+        del batch
+        half = len(scenarios) // 2
+        return simulate(scenarios[:half], planner, mode, seed) + simulate(scenarios[half:], planner, mode, seed)
+    if error:
+        batch.fail(0, error)
+    return batch.rollouts()
+
+
+def mission_of(scenario: Scenario, seed: int) -> Mission:
+    return Mission(
+        token=scenario.token,
+        map=scenario.map,
+        route=scenario.route,
+        logged_route=scenario.logged_route,
+        goal=scenario.goal,
+        vehicle=scenario.vehicle,
+        start_time_us=int(scenario.time_us[0]),
+        seed=seed,
+    )
+
+
+class _Batch:
+    def __init__(self, scenarios: Sequence[Scenario], traffic: Replay) -> None:
+        self.scenarios, self.traffic = scenarios, traffic
+        self.samples = np.array([scenario.samples for scenario in scenarios])
+        self.wheelbases = np.array([scenario.vehicle.wheelbase for scenario in scenarios], np.float64)
+        steps = np.arange(self.samples.max() + 1)
+        self.time_us = np.stack([scenario.time_us[np.minimum(steps, scenario.samples - 1)] for scenario in scenarios])
+        self.ego = np.zeros((len(scenarios), PAST + len(steps), STATE_SIZE))
+        self.ego[:, : PAST + 1] = [full_states(scenario.human[: PAST + 1]) for scenario in scenarios]
+        self.failures = [""] * len(scenarios)
+        self.plans: list[Plans] = []
+
+    def run(self, planner: BatchPlanner, seed: int) -> str:
+        """Gives what the planner raised, if it did."""
+        for row in range(PAST):
+            self.traffic.reveal(row, self.ego, self.samples > 0)
+        while (active := len(self.plans) < self.samples).any():
+            self.traffic.reveal(PAST + len(self.plans), self.ego, active)
+            try:
+                if not self.plans:
+                    planner.start([mission_of(scenario, seed) for scenario in self.scenarios])
+                plans = _own_copy(planner.plan(self.observe(active)), len(active))
+            except Exception as error:
+                return f"the planner raised {type(error).__name__}: {error}"
+            self.follow(plans, active)
+        return ""
+
+    def observe(self, active: np.ndarray) -> Observations:
+        step = len(self.plans)
+        return Observations(
+            step=step,
+            now=PAST + step,
+            time_us=self.time_us[:, step].copy(),
+            ego=self.ego[:, : PAST + step + 1].copy(),
+            traffic=self.traffic.seen,
+            traffic_list=self.traffic.seen_list,
+            active=active.copy(),
+        )
+
+    def follow(self, plans: Plans, active: np.ndarray) -> None:
+        step = len(self.plans)
+        faults = _step(self.ego, self.time_us, step, active, self.wheelbases, plans.time_us, plans.poses, plans.counts)
+        causes = {b: FAULTS[faults[b]] for b in np.flatnonzero(faults).tolist()} | dict(plans.failures)
+        for b, cause in causes.items():
+            if active[b]:
+                self.fail(b, cause)
+                plans.counts[b] = 0
+        self.plans.append(plans)
+
+    def fail(self, b: int, cause: str) -> None:
+        self.failures[b], self.samples[b] = f"at step {len(self.plans)}, {cause}", len(self.plans) + 1
+
+    def rollouts(self) -> list[Rollout]:
+        shape = len(self.samples), self.samples.max(), max((plans.poses.shape[1] for plans in self.plans), default=0)
+        time_us, poses, counts = np.zeros(shape, np.int64), np.zeros((*shape, 3)), np.zeros(shape[:2], np.int64)
+        for step, plans in enumerate(self.plans):
+            size = plans.poses.shape[1]
+            time_us[:, step, :size], poses[:, step, :size], counts[:, step] = plans.time_us, plans.poses, plans.counts
+        return [
+            Rollout(
+                time_us=self.time_us[b, :size],
+                ego=self.ego[b, PAST : PAST + size],
+                traffic=_trimmed(self.traffic.seen[b], PAST + size),
+                plans=Plans(time_us[b, :size], poses[b, :size], counts[b, :size]),
+                failure=self.failures[b],
+            )
+            for b, size in enumerate(self.samples.tolist())
+        ]
+
+
+def _trimmed(traffic: Traffic, frames: int) -> Traffic:
+    boxes, lights = (traffic.frames[name][frames - 1, 1] for name in ("boxes", "lights"))
+    return Traffic(traffic.frames[:frames], traffic.boxes[:boxes], traffic.lights[:lights], traffic.kinds)
+
+
+def _own_copy(plans: Plans, size: int) -> Plans:
+    """Kernels do not check bounds, and a planner may use its arrays again."""
+    time_us, counts = (np.asarray(array).astype(np.int64, "C", "same_kind") for array in (plans.time_us, plans.counts))
+    poses = np.array(plans.poses, np.float64, order="C")
+    if time_us.ndim != 2 or len(time_us) != size or poses.shape != (*time_us.shape, 3) or counts.shape != (size,):
+        shapes = f"times {time_us.shape}, poses {poses.shape} and counts {counts.shape}"
+        raise ValueError(f"plans have {shapes}; they must be ({size}, J), ({size}, J, 3) and ({size},)")
+    return Plans(time_us, poses, counts, dict(plans.failures))
+
+
+@kernel
+def _step(
+    ego: np.ndarray,
+    time_us: np.ndarray,
+    step: int,
+    active: np.ndarray,
+    wheelbases: np.ndarray,
+    plan_time_us: np.ndarray,
+    poses: np.ndarray,
+    counts: np.ndarray,
+) -> np.ndarray:
+    """Write each scenario's next state, or repeat this one if it has ended or is at fault. Gives the faults [B]."""
+    faults = np.zeros(len(ego), np.int64)
+    for b in range(len(ego)):
+        state, following = ego[b, PAST + step], ego[b, PAST + step + 1]
+        now_us, next_us, count = time_us[b, step], time_us[b, step + 1], counts[b]
+        if active[b]:
+            faults[b] = _fault(plan_time_us[b], poses[b], count, now_us)
+        moves = active[b] and not faults[b] and next_us > now_us
+        if moves:
+            commands = track(state, now_us, plan_time_us[b, :count], poses[b, :count], wheelbases[b])
+            move(state, commands, (next_us - now_us) * 1e-6, wheelbases[b], following)
+            faults[b] = SOUND if abs(following.sum() + commands[1]) < 1e30 else UNSOLVED
+        if faults[b] or not moves:
+            for column in range(STATE_SIZE):
+                following[column] = state[column]
+    return faults
+
+
+@inner
+def _fault(time_us: np.ndarray, poses: np.ndarray, count: int, now_us: int) -> int:
+    if not 2 <= count <= len(time_us):
+        return BAD_COUNT
+    for j in range(count):
+        if not np.isfinite(poses[j, 0] + poses[j, 1] + poses[j, 2]):
+            return NOT_FINITE
+        if j and time_us[j] <= time_us[j - 1]:
+            return UNORDERED
+    if not time_us[0] <= now_us <= time_us[count - 1]:
+        return NOT_NOW
+    return SOUND if STEP_US <= time_us[count - 1] - time_us[0] <= LONGEST_PLAN_US else BAD_SPAN
