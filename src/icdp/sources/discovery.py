@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from icdp.errors import IcdpError
-from icdp.sources import interaction, nuplan
+from icdp.sources import argoverse, interaction, nuplan
 from icdp.sources.job import LogJob, Unreadable
 
 FORMATS = {
     "nuPlan .db files": nuplan.find,
     "INTERACTION's vehicle_tracks_NNN.csv": interaction.find,
+    "Argoverse 2 scenarios and sensor logs": argoverse.find,
 }
 NO_LOGS_INSIDE = {"sensor_blobs", "sensors", "__MACOSX", "Thumbs.db"}  # the first two hold millions of images and scans
 
