@@ -17,6 +17,17 @@ def _console() -> Console:
     return Console(stderr=True, markup=False, highlight=False, quiet=os.environ.get("ICDP_QUIET") == "1")
 
 
+@contextmanager
+def silenced(silent: bool = True) -> Iterator[None]:
+    """For a worker whose leader speaks for it, or a step inside a larger job."""
+    before = os.environ.get("ICDP_QUIET", "")
+    os.environ["ICDP_QUIET"] = "1" if silent else before
+    try:
+        yield
+    finally:
+        os.environ["ICDP_QUIET"] = before
+
+
 def say(message: str) -> None:
     _console().print(message, soft_wrap=True)
 

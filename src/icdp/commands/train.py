@@ -1,0 +1,91 @@
+"""`icdp train`."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError
+from icdp.files import claim_folder, write_json
+from icdp.progress import progress, say, silenced, warn
+
+
+def train(
+    store: Path | str,
+    out: Path | str,
+    *,
+    method: str | None = None,
+    preset: str | None = None,
+    init: Path | str | None = None,
+    bc_updates: int | None = None,
+    updates: int | None = None,
+    seed: int | None = None,
+    config: Path | str | None = None,
+    set: Mapping[str, Any] | None = None,
+    device: str | None = None,
+) -> Path:
+    """Train a planner on a store's `train` drives, or resume the run in `out`, and return that folder.
+
+    Settings come from the preset, then the method, the `config` file, `set`, and the other arguments.
+    """
+    with progress("loading PyTorch"):
+        from icdp.model.checkpoint import checkpoints_of, find_checkpoint
+        from icdp.model.device import choose_device
+        from icdp.store.reader import Store
+        from icdp.training import recipe as recipes
+        from icdp.training.corpus import Corpus
+        from icdp.training.loop import Loop
+        from icdp.training.run import MANIFEST
+        from icdp.training.settings import Settings, read_config
+        from icdp.training.team import join_team
+        from icdp.training.trainer import Trainer
+
+    folder, logs, place = Path(out), Store(store), choose_device(device)
+    named = {"bc_updates": bc_updates, "updates": updates, "seed": seed}
+    changes = {**(read_config(Path(config)) if config else {}), **(set or {})}
+    changes |= {key: value for key, value in named.items() if value is not None}
+    method, preset = method or changes.pop("method", None), preset or changes.pop("preset", None)
+    parent = find_checkpoint(Path(init)) if init else None
+    request = recipes.Request(method=method, preset=preset, init=parent, changes=changes)
+
+    with join_team(place) as team, silenced(not team.leads), ExitStack() as held:
+        resuming = (folder / MANIFEST).exists()
+        usual_preset = "tiny" if place.type == "cpu" else "small"
+        recipe = recipes.resumed_recipe(folder, request) if resuming else recipes.new_recipe(request, usual_preset)
+        settings = Settings().changed(recipe["settings"])
+        schedule, horizon = settings.schedule, settings.architecture.horizon
+        corpus = Corpus(logs, recipes.training_logs(logs, recipe), horizon, settings.selection, schedule.seed)
+        recipe = recipes.with_data(recipe, logs, corpus)
+        say(
+            f"{recipe['method']}, preset {recipe['preset']}, on {team.size} × {place.type}: "
+            f"{len(corpus):,} transitions in {len(corpus.entries):,} train logs"
+        )
+        with progress("preparing the networks"):
+            trainer = Trainer(settings, corpus, logs.folder, place, team)
+            with team.leader_first():
+                if team.leads:
+                    held.enter_context(claim_folder(folder, MANIFEST))
+                saved = checkpoints_of(folder)
+            if saved or parent:
+                trainer.load(saved[-1] if saved else parent, resuming=bool(saved))
+            elif recipe["init"]:
+                raise IcdpError(f"{folder} stopped before its first checkpoint; give the same --init again")
+            else:
+                trainer.normalise()
+
+        end = schedule.bc_updates + schedule.updates
+        if trainer.update > end:
+            raise IcdpError(
+                f"{folder} has done {trainer.update - schedule.bc_updates:,} updates; --updates can only grow"
+            )
+        if team.leads:
+            write_json(folder / MANIFEST, recipe)
+        if saved:
+            say(f"resuming from update {trainer.update:,} of {end:,}")
+        facts = {key: recipe[key] for key in ("method", "preset", "settings", "drives", "sources", "vehicle")}
+        Loop(trainer, team, folder, facts | {"seed": schedule.seed}).run()
+        if settings.objective.gain and schedule.updates and trainer.critic_updates <= schedule.warmup_updates:
+            warn(
+                f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
+            )
+    return folder

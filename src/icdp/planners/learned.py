@@ -1,0 +1,24 @@
+"""A trained run as a planner, in PyTorch."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from icdp.features.arrays import Scene
+from icdp.model.checkpoint import load_actor
+from icdp.model.device import choose_device, to_device
+from icdp.planners.network import NetworkPlanner
+
+
+class LearnedPlanner(NetworkPlanner):
+    """The delayed actor of one checkpoint. It runs in float32, and takes one sample a step with no ranking."""
+
+    def __init__(self, checkpoint: Path, device: str | None = None) -> None:
+        self.device = choose_device(device)
+        self.actor = load_actor(checkpoint).to(self.device)
+        super().__init__(self._drive, self.actor.capacity, self.actor.noise_shape)
+
+    @torch.inference_mode()
+    def _drive(self, scenes: Scene, noise: np.ndarray) -> np.ndarray:
+        return self.actor(to_device(scenes, self.device), to_device(noise, self.device)).cpu().numpy()

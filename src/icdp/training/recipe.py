@@ -1,0 +1,108 @@
+"""Deciding what a run trains on and how: from a request for a new run, or from the run that is being resumed."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError
+from icdp.model.architecture import Architecture
+from icdp.model.checkpoint import describe
+from icdp.store.reader import LogEntry, Store
+from icdp.training.corpus import Corpus
+from icdp.training.run import MANIFEST, VERSION, read_run
+from icdp.training.settings import METHODS, PRESETS, Execution, Settings, named
+
+Recipe = dict[str, Any]
+"""The content of run.json."""
+
+FREE_ON_RESUMING = {"updates", *Execution._fields}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for. None leaves the choice to the run being resumed, or to the defaults."""
+
+    method: str | None
+    preset: str | None
+    init: Path | None  # a checkpoint
+    changes: Mapping[str, Any]
+
+
+def new_recipe(request: Request, usual_preset: str) -> Recipe:
+    """A run that starts from another has its networks, and is not cloned again unless that is asked for."""
+    parent = describe(request.init) if request.init else {}
+    method, preset = request.method or "icdp", request.preset or parent.get("preset") or usual_preset
+    settings = named("preset", preset, PRESETS)
+    network_keys = (*Architecture._fields, *settings.capacity._fields) if parent else ()
+    inherited = {key: parent["settings"][key] for key in network_keys}
+    if parent:
+        settings = settings.changed({"bc_updates": 0} | ({} if request.preset else inherited))
+    settings = settings.changed({**named("method", method, METHODS), **request.changes})
+    flat = settings.flat()
+    for key, value in inherited.items():
+        if flat[key] != value:
+            raise IcdpError(f"{key} is {flat[key]} here and {value} in {request.init}; --init needs the same networks")
+    if flat["bc_updates"] + flat["updates"] == 0:
+        raise IcdpError("bc_updates and updates are both 0, so there is nothing to train")
+    return {
+        "format": "icdp-run",
+        "version": VERSION,
+        "method": method,
+        "preset": preset,
+        "settings": flat,
+        "init": parent.get("weights_hash"),
+        "drives": parent.get("drives", []),
+    }
+
+
+def resumed_recipe(folder: Path, request: Request) -> Recipe:
+    recipe = read_run(folder)
+    began = {key: recipe[key] for key in ("method", "preset", "init")} | recipe["settings"]
+    flat = Settings().changed(recipe["settings"]).changed(request.changes).flat()
+    init = describe(request.init)["weights_hash"] if request.init else None
+    asked = {"method": request.method, "preset": request.preset, "init": init} | flat
+    for key, value in asked.items():
+        if value is not None and value != began[key] and key not in FREE_ON_RESUMING:
+            raise IcdpError(
+                f"{folder / MANIFEST}: this run began with {key} = {began[key]}, not {value}. "
+                "Leave that out to resume it, or give another --out"
+            )
+    return recipe | {"settings": flat}
+
+
+def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:
+    """The store's `train` logs; for a resumed run, the very logs that it began with."""
+    if "logs" not in recipe:
+        if entries := store.entries("train"):
+            return entries
+        roles = Counter(entry.role for entry in store.entries())
+        held = ", ".join(f"{count} {role}" for role, count in roles.items()) or "none at all"
+        raise IcdpError(f"{store.folder} has no train logs (it has {held}); ingest more drives, or give some --roles")
+    for name, digest in recipe["logs"].items():
+        entry = store.logs.get(name)
+        if entry is None or entry.digest != digest or entry.role != "train":
+            raise IcdpError(
+                f"this run began with the train log {name}, which {store.folder} lacks or holds in another form; "
+                "resume with the first store, or give another --out"
+            )
+    return [store.logs[name] for name in recipe["logs"]]
+
+
+def with_data(recipe: Recipe, store: Store, corpus: Corpus) -> Recipe:
+    """Add what was chosen from the store."""
+    if not len(corpus):
+        horizon, types = recipe["settings"]["horizon"], recipe["settings"]["types"]
+        raise IcdpError(
+            f"the {len(corpus.entries):,} train logs of {store.folder} hold no transition: none has {horizon / 10} s "
+            f"of unbroken driving with a route{f' and a type among {types}' * bool(types)}. "
+            "`icdp inspect` shows what ingest left out"
+        )
+    return recipe | {
+        "vehicle": corpus.vehicle and corpus.vehicle._asdict(),
+        "transitions": corpus.by_type(),
+        "sources": sorted({entry.source for entry in corpus.entries}),
+        "drives": sorted({*recipe["drives"], *(entry.drive for entry in corpus.entries)}),
+        "logs": {entry.name: entry.digest for entry in corpus.entries},
+    }

@@ -1,0 +1,153 @@
+"""Cutting transitions from logs as they are needed (Appendix B.1). Nothing is cached, so any setting may change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from icdp.errors import IcdpError
+from icdp.features.arrays import Objects, Scene, blank_objects, blank_scenes
+from icdp.features.choose import choose_scene
+from icdp.features.frame import make_pose
+from icdp.features.objects import choose_objects, follow_objects
+from icdp.model.actions import chunk_basis
+from icdp.scene.kernels import across_cores, kernel
+from icdp.scene.log import HEADING, VX, X, Y
+from icdp.scene.map import Map
+from icdp.training.chunks import Perturbation, follow_chunk, logged_path, perturb, project_path
+from icdp.training.corpus import Corpus
+from icdp.training.recording import Recording
+from icdp.training.reward import OUTCOME, Reward, score_path
+from icdp.training.reward_inputs import survey_road
+from icdp.training.settings import Settings
+
+
+class Transitions(NamedTuple):
+    """B transitions, the first C of them unperturbed. Cloning leaves the last two with no rows."""
+
+    scene: Scene
+    chunk: np.ndarray  # [B, H, 3] x, y, heading in the ego's frame, projected on the basis
+    outcome: np.ndarray  # [B] OUTCOME; cloning scores only the perturbed
+    next_scene: Scene  # H steps on, in the ego's frame at that time
+    futures: Objects  # [C] the agents nearest the ego now. Choosing them by any chunk would give the label away
+
+
+class Cutter:
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self.corpus, self.settings, self._basis = corpus, settings, chunk_basis(settings.architecture)
+
+    def cut(self, moments: np.ndarray, draws: np.ndarray | None = None, *, cloning: bool = False) -> Transitions:
+        """One transition for each MOMENT. The last len(draws) are perturbed, by `draws` [P, 3] in ±1."""
+        settings, count = self.settings, len(moments)
+        draws = np.zeros((0, 3)) if draws is None else np.ascontiguousarray(draws)
+        horizon, agents = settings.architecture.horizon, settings.architecture.support_agents
+        out = Transitions(
+            blank_scenes(count, settings.capacity),
+            np.zeros((count, horizon, 3), np.float32),
+            np.zeros(count, OUTCOME),
+            blank_scenes(0 if cloning else count, settings.capacity),
+            blank_objects(0 if cloning else count - len(draws), agents, horizon),
+        )
+        # Perturbed rows cost more, so each core takes its share of both kinds.
+        rows = np.argsort(np.arange(count) % 64, kind="stable")
+        logs = self.corpus.recordings, self.corpus.maps
+        rules = self._basis, settings.capacity.radius_m, settings.perturbation, settings.reward
+        across_cores(_cut, count, rows, *logs, np.ascontiguousarray(moments), draws, *rules, out)
+        self._check(moments, out)
+        return out
+
+    def replay(self, moments: np.ndarray, chunks: np.ndarray) -> np.ndarray:
+        """[B, K] OUTCOME of any chunks [B, K, H, 3] against what the others did in the log."""
+        out = np.zeros(chunks.shape[:2], OUTCOME)
+        logs = self.corpus.recordings, self.corpus.maps
+        arrays = np.ascontiguousarray(moments), np.ascontiguousarray(chunks, np.float32)
+        across_cores(_replay, len(moments), *logs, *arrays, self._basis, self.settings.reward, out)
+        return out
+
+    def _check(self, moments: np.ndarray, out: Transitions) -> None:
+        """Ingest refuses values that are not finite, so one here means a damaged store."""
+        parts = {"the ego's state": out.scene.ego, "the ego's path": out.chunk, "the reward": out.outcome["reward"]}
+        for part, values in (parts | {"an agent's state": out.scene.agents.states}).items():
+            if not (finite := np.isfinite(values.reshape(len(values), -1).sum(axis=1))).all():
+                moment = moments[np.argmin(finite)]
+                name = self.corpus.entries[moment["log"]].name
+                raise IcdpError(f"log {name}, frame {moment['frame']}: {part} is not finite; ingest this log again")
+
+
+@kernel
+def _cut(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    logs: list[Recording],
+    maps: list[Map],
+    moments: np.ndarray,
+    draws: np.ndarray,
+    basis: np.ndarray,
+    radius: float,
+    perturbation: Perturbation,
+    reward: Reward,
+    out: Transitions,
+) -> None:
+    clean, whole = len(moments) - len(draws), len(out.next_scene.ego) > 0
+    for i in range(start, stop):
+        row = rows[i]
+        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], np.int64(moments[row]["frame"])
+        route, vehicle, first = _locate(log, moments[row])
+        driver = log.drivers[moments[row]["driver"]]
+        track, state = np.int64(driver["track"]), log.states[first].copy()
+        path = logged_path(log.states, first, log.stride, len(basis))
+        project_path(path, basis, out.chunk[row])
+
+        if whole or row >= clean:
+            road = logged_road = survey_road(map, route, vehicle, path)
+            if row >= clean:
+                path = logged_path(log.states, first, log.stride, len(basis))
+                perturb(path, state, draws[row - clean], perturbation)
+                project_path(path, basis, out.chunk[row])
+                road = survey_road(map, route, vehicle, path)
+            score_path(log, driver, now, path, state[VX], road, logged_road, reward, out.outcome[row])
+
+        choose_scene(map, route, log.traffic, now, log.stride, track, state, vehicle, radius, out.scene, row)
+        if whole:
+            later = len(basis) * log.stride
+            after = log.states[first + later]
+            choose_scene(
+                map, route, log.traffic, now + later, log.stride, track, after, vehicle, radius, out.next_scene, row
+            )
+        if whole and row < clean:
+            pose = make_pose(state[X], state[Y], state[HEADING])
+            tracks = choose_objects(log.traffic, now, track, pose, radius, np.bool_(False), out.futures, row)
+            follow_objects(log.traffic, tracks, now, np.int64(1), log.stride, pose, out.futures, row)
+
+
+@kernel
+def _replay(
+    start: int,
+    stop: int,
+    logs: list[Recording],
+    maps: list[Map],
+    moments: np.ndarray,
+    chunks: np.ndarray,
+    basis: np.ndarray,
+    reward: Reward,
+    out: np.ndarray,
+) -> None:
+    for row in range(start, stop):
+        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], np.int64(moments[row]["frame"])
+        route, vehicle, first = _locate(log, moments[row])
+        driver = log.drivers[moments[row]["driver"]]
+        path = logged_path(log.states, first, log.stride, len(basis))
+        project_path(path, basis, np.empty((len(basis), 3), np.float32))
+        logged_road = survey_road(map, route, vehicle, path)
+        for k in range(chunks.shape[1]):
+            follow_chunk(chunks[row, k], path)
+            road = survey_road(map, route, vehicle, path)
+            score_path(log, driver, now, path, log.states[first, VX], road, logged_road, reward, out[row, k])
+
+
+@kernel
+def _locate(log: Recording, moment: np.void) -> tuple[np.ndarray, np.ndarray, int]:
+    """A moment's route, its vehicle, and its row in `states`."""
+    driver, span = log.drivers[moment["driver"]], log.legs[moment["leg"]]["route"]
+    size, row = driver["vehicle"], np.int64(driver["first_state"] + moment["frame"] - driver["frames"][0])
+    return log.routes[span[0] : span[1]], np.array((size[0], size[1], size[2], size[3])), row
