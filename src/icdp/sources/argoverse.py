@@ -22,7 +22,7 @@ from icdp.scene.traffic import (
     VEHICLE,
 )
 from icdp.scene.vehicle import Vehicle
-from icdp.sources.drivers import EXCLUDE, Tag, build_log
+from icdp.sources.drivers import build_log
 from icdp.sources.job import LogJob, MapJob, Unreadable
 from icdp.sources.lane_map import map_from_lanes
 from icdp.sources.lanes import lane_between
@@ -141,17 +141,17 @@ def read_motion(path: Path, name: str, map: Map) -> Log:
             track=track,
             state=state,
             notes={"background and unknown tracks left out": len(np.unique(track[~real]))},
-        ).rows(real)
-        return _log(tracks, map, name, recorder, list(_distorted_ends(tracks)))
+        )
+        return _log(tracks.barring(_distorted(frame, track)).rows(real), map, name, recorder)
 
 
-def _distorted_ends(tracks: Tracks) -> Iterator[Tag]:
-    for track in np.unique(tracks.track).tolist():
-        frames = tracks.frame[tracks.track == track]
-        start, stop = frames.min(), frames.max() + 1
-        yield Tag(start, start + DISTORTED_STEPS, EXCLUDE, track)
-        if not stop == len(tracks.time_us) == OBSERVED_STEPS:  # the test split was cut after smoothing
-            yield Tag(stop - DISTORTED_STEPS, stop, EXCLUDE, track)
+def _distorted(frame: np.ndarray, track: np.ndarray) -> np.ndarray:
+    first, last = np.full(track.max() + 1, np.inf), np.zeros(track.max() + 1)
+    np.minimum.at(first, track, frame)
+    np.maximum.at(last, track, frame)
+    if frame.max() == OBSERVED_STEPS - 1:  # the test split was cut after smoothing
+        last[last == frame.max()] = np.inf
+    return np.minimum(frame - first[track], last[track] - frame) < DISTORTED_STEPS
 
 
 def read_sensor(annotations: Path, ego_poses: Path, name: str, map: Map) -> Log:
@@ -181,7 +181,7 @@ def read_sensor(annotations: Path, ego_poses: Path, name: str, map: Map) -> Log:
             track=np.append(track, np.full(len(stamps), len(names))),
             state=np.vstack([others, _recorder_boxes(_states(position, rotation[:, :, 0]))]),
         )
-        return _log(tracks, map, name, len(names), [])
+        return _log(tracks, map, name, len(names))
 
 
 def _translations(table: Table) -> np.ndarray:
@@ -214,7 +214,7 @@ def _recorder_boxes(axles: np.ndarray) -> np.ndarray:
     return boxes
 
 
-def _log(tracks: Tracks, map: Map, name: str, recorder: int, tags: list[Tag]) -> Log:
+def _log(tracks: Tracks, map: Map, name: str, recorder: int) -> Log:
     return build_log(
         tracks,
         map,
@@ -223,5 +223,4 @@ def _log(tracks: Tracks, map: Map, name: str, recorder: int, tags: list[Tag]) ->
         map_name=name,
         recorder=recorder,
         recorder_vehicle=FUSION,
-        tags=tags,
     )

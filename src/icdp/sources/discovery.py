@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from icdp.errors import IcdpError
-from icdp.sources import argoverse, interaction, nuplan
+from icdp.sources import argoverse, interaction, nuplan, own, waymo
 from icdp.sources.job import LogJob, Unreadable
 
 FORMATS = {
     "nuPlan .db files": nuplan.find,
     "INTERACTION's vehicle_tracks_NNN.csv": interaction.find,
     "Argoverse 2 scenarios and sensor logs": argoverse.find,
+    "Waymo .tfrecord scenarios": waymo.find,
+    "your own tracks.csv or tracks.parquet": own.find,
 }
 NO_LOGS_INSIDE = {"sensor_blobs", "sensors", "__MACOSX", "Thumbs.db"}  # the first two hold millions of images and scans
 
@@ -33,6 +36,14 @@ def discover(paths: Sequence[Path], maps: Path | None) -> tuple[list[LogJob], li
     used = {file for job in jobs for file in (*job.files, *job.map.files)} | {item.file for item in unreadable}
     fruitless = [path for path, files in files_of.items() if path not in used and used.isdisjoint(files)]
     return jobs, unreadable + [Unreadable(path, _nothing_in(path, files_of[path])) for path in fruitless]
+
+
+def with_any_vehicle(jobs: Sequence[LogJob]) -> Iterator[LogJob]:
+    for job in jobs:
+        if job.others is None or job.others.name != job.name:
+            yield job
+        if job.others is not None:
+            yield replace(job.others, options=("--any-vehicle",))
 
 
 def _files(path: Path, visited: set[Path], unreadable: list[Unreadable]) -> Iterator[Path]:

@@ -11,11 +11,11 @@ import numpy as np
 from icdp.scene.log import DRIVER, LEG, TAG, WINDOW, Log
 from icdp.scene.map import Map
 from icdp.scene.route import AHEAD_M, block_lengths, has_gap
-from icdp.scene.traffic import VEHICLE, build_traffic
+from icdp.scene.traffic import VEHICLE, Traffic, build_traffic
 from icdp.scene.vehicle import Vehicle
 from icdp.sources.stretches import Stretch, spans, stretches_of
 from icdp.sources.tagging import TYPES, frame_types, scenario_type
-from icdp.sources.tracks import POSITION, Tracks, completed
+from icdp.sources.tracks import BARRED, MASKED, POSITION, Tracks, completed
 
 SCENARIO_FRAMES, SHORTEST_SCENARIO_FRAMES = 151, 61  # 15 s and 6 s
 LEG_FRAMES = 200
@@ -24,7 +24,7 @@ EXCLUDE = "exclude"
 
 
 class Tag(NamedTuple):
-    """A scenario type, or EXCLUDE, for frames [start, stop) of one track, or of every driver if that is None."""
+    """A scenario type for frames [start, stop), or EXCLUDE, which may be for one track alone."""
 
     start: int
     stop: int
@@ -49,14 +49,14 @@ def build_log(
     The recorder's stretches are cut into scenarios end to end. A borrowed vehicle gives at most one.
     """
     tracks = completed(tracks)
-    traffic = build_traffic(tracks.time_us, tracks.kinds, tracks.frame, tracks.track, tracks.state, tracks.lights)
+    traffic, barred = _traffic(tracks), tracks.flagged(BARRED)
     notes: Counter[str] = Counter(tracks.notes)
     stretches: list[Stretch] = []
     scenarios: list[tuple[int, int, int]] = []
     for track, rows in _candidates(tracks, recorder, borrow, notes):
         frames, vehicle = tracks.frame[rows], recorder_vehicle if track == recorder else None
-        barred = _excluded(frames, [tag for tag in tags if tag.name == EXCLUDE and tag.track in (None, track)])
-        own = list(stretches_of(map, track, frames, tracks.time_us[frames], tracks.state[rows], barred, vehicle))
+        unfit = barred[rows] | _excluded(track, frames, tags)
+        own = list(stretches_of(map, track, frames, tracks.time_us[frames], tracks.state[rows], unfit, vehicle))
         cut = _end_to_end(own, len(frames), notes) if track == recorder else _one_scenario(own, notes)
         scenarios += [(len(stretches) + driver, start, count) for driver, start, count in cut]
         stretches += own
@@ -65,12 +65,12 @@ def build_log(
     )
 
     derived = [frame_types(map, traffic, stretch.first_frame, stretch.states) for stretch in stretches]
-    given = [tag for tag in tags if tag.name != EXCLUDE]
-    types = tuple(sorted({*TYPES, *(tag.name for tag in given)}))
+    tags = [tag for tag in tags if tag.name != EXCLUDE]
+    types = tuple(sorted({*TYPES, *(tag.name for tag in tags)}))
     windows = []
     for driver, start, count in scenarios:
         first, track_name = stretches[driver].first_frame + start, tracks.names[stretches[driver].track]
-        type_name = _given_type(given, first, count) or scenario_type(derived[driver][start : start + count])
+        type_name = _given_type(tags, first, count) or scenario_type(derived[driver][start : start + count])
         token = _token(name, track_name, tracks.time_us[first])
         windows.append((token, driver, first, first, count, types.index(type_name)))
     drivers, legs, routes = _pack_drivers(map, stretches)
@@ -86,12 +86,18 @@ def build_log(
         states=np.concatenate([np.empty((0, 7)), *(stretch.states for stretch in stretches)]),
         legs=legs,
         routes=routes,
-        tags=_pack_tags(stretches, derived, given, types),
+        tags=_pack_tags(stretches, derived, tags, types),
         types=types,
         windows=np.array(windows, WINDOW),
         tokens=np.empty(0, np.uint64),
         notes=dict(+notes),
     )
+
+
+def _traffic(tracks: Tracks) -> Traffic:
+    masked = tracks.flagged(MASKED)
+    seen = tracks.rows(~masked) if masked.any() else tracks
+    return build_traffic(seen.time_us, seen.kinds, seen.frame, seen.track, seen.state, seen.lights)
 
 
 def _candidates(tracks: Tracks, recorder: int | None, borrow: bool, notes: Counter[str]) -> Iterator[tuple[int, slice]]:
@@ -105,11 +111,12 @@ def _candidates(tracks: Tracks, recorder: int | None, borrow: bool, notes: Count
                 notes["vehicles not borrowed as the ego: they never move"] += 1
 
 
-def _excluded(frames: np.ndarray, tags: list[Tag]) -> np.ndarray:
-    barred = np.zeros(len(frames), bool)
+def _excluded(track: int, frames: np.ndarray, tags: Sequence[Tag]) -> np.ndarray:
+    excluded = np.zeros(len(frames), bool)
     for tag in tags:
-        barred[slice(*np.searchsorted(frames, [tag.start, tag.stop]))] = True
-    return barred
+        if tag.name == EXCLUDE and tag.track in (None, track):
+            excluded[slice(*np.searchsorted(frames, [tag.start, tag.stop]))] = True
+    return excluded
 
 
 def _end_to_end(stretches: list[Stretch], frames: int, notes: Counter[str]) -> list[tuple[int, int, int]]:
@@ -136,7 +143,7 @@ def _one_scenario(stretches: list[Stretch], notes: Counter[str]) -> list[tuple[i
     return []
 
 
-def _given_type(tags: list[Tag], first: int, count: int) -> str | None:
+def _given_type(tags: Sequence[Tag], first: int, count: int) -> str | None:
     """The tag that covers most of a scenario, if any touches it."""
     shares = [(min(tag.stop, first + count - 1) - max(tag.start, first), tag.name) for tag in tags]
     frames, name = max(shares, default=(0, ""))
@@ -158,19 +165,20 @@ def _pack_drivers(map: Map, stretches: list[Stretch]) -> tuple[np.ndarray, np.nd
             route = stretch.route[place : np.searchsorted(reached, reached[place] + AHEAD_M)].tolist()
             legs.append((np.nan, (first + start, first + stop), (0, 0), (len(routes), len(routes) + len(route)), True))
             routes += route
-        drivers.append((stretch.vehicle, (first, first + count), (first_leg, len(legs)), first_state, stretch.track))
+        frames = first, first + count
+        drivers.append((stretch.vehicle.size, frames, (first_leg, len(legs)), first_state, stretch.track))
         first_state += count
     return np.array(drivers, DRIVER), np.array(legs, LEG), np.array(routes, np.int32)
 
 
 def _pack_tags(
-    stretches: list[Stretch], derived: list[np.ndarray], given: list[Tag], types: tuple[str, ...]
+    stretches: list[Stretch], derived: list[np.ndarray], given: Sequence[Tag], types: tuple[str, ...]
 ) -> np.ndarray:
     rows = []
     for driver, (stretch, own) in enumerate(zip(stretches, derived, strict=True)):
         first = stretch.first_frame
         found = [Tag(first + a, first + b, TYPES[i]) for i in np.unique(own) for a, b in spans(own == i)]
-        for tag in found + given:
+        for tag in [*found, *given]:
             start, stop = max(tag.start, first), min(tag.stop, first + len(own))
             if start < stop:
                 rows.append((driver, (start, stop), types.index(tag.name)))

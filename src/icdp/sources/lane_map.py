@@ -9,11 +9,12 @@ from icdp.errors import IcdpError
 from icdp.scene.geometry import resample
 from icdp.scene.map import CROSSWALK, DRIVABLE, INTERSECTION, STOP_LINE, Map
 from icdp.scene.map_builder import Block, Rings, Segment, build_map
-from icdp.sources.lanes import CENTRE_XY, LEFT_XY, LEVEL_M, RIGHT_XY, Lane, Z, cut_lanes, successor_rows
+from icdp.sources.lanes import CENTRE_XY, LEFT_XY, LEVEL_M, RIGHT_XY, Lane, Z, arcs, cut_lanes, successor_rows
 
 CLOSED_GAP_M = 1.2  # painted islands and sloppy joins between lanes are road too
 BORDER_SLACK_M = 1.0  # how far neighbours' borders may miss each other, to either side
 STOP_LINE_DEPTH_M = 0.4
+MOST_LANE_M = 10e6
 
 Pairs = list[tuple[int, int]]
 
@@ -25,6 +26,8 @@ def map_from_lanes(lanes: Sequence[Lane], *, drivable: Sequence[Rings] = (), cro
     """
     if not lanes:
         raise IcdpError("the map has no lanes for vehicles")
+    if (length := sum(arcs(lane.ribbon[:, CENTRE_XY])[-1] for lane in lanes)) > MOST_LANE_M:
+        raise IcdpError(f"its lanes are {length / 1000:,.0f} km long, over the limit of {MOST_LANE_M / 1000:,.0f} km")
     segments, ribbons = _segments(lanes)
     shapes = shapely.make_valid([shapely.Polygon(s.area[0]) for s in segments], method="structure")
     near = _near_pairs(shapes, ribbons)
@@ -34,8 +37,8 @@ def map_from_lanes(lanes: Sequence[Lane], *, drivable: Sequence[Rings] = (), cro
     groups = _groups(len(segments), beside + _alternatives(segments, beside, overlapping))
     blocks = _blocks(segments, shapes, groups, {row for pair in overlapping for row in pair})
     areas = {
-        DRIVABLE: drivable or _polygons(_merged(shapes)),
-        INTERSECTION: _polygons(_merged(shapes[[segment.connector for segment in segments]])),
+        DRIVABLE: drivable or rings_of(_merged(shapes)),
+        INTERSECTION: rings_of(_merged(shapes[[segment.connector for segment in segments]])),
         STOP_LINE: _stop_lines(segments),
         CROSSWALK: crosswalks,
     }
@@ -135,7 +138,7 @@ def _blocks(segments: list[Segment], shapes: np.ndarray, groups: list[int], over
         connector = any(row in overlapping or segments[row].signalled for row in rows)
         for row in rows:
             segments[row].block, segments[row].connector = group, connector
-        area = [ring for rings in _polygons(_merged(shapes[rows])) for ring in rings]
+        area = [ring for rings in rings_of(_merged(shapes[rows])) for ring in rings]
         successors = sorted({groups[successor] for row in rows for successor in segments[row].successors} - {group})
         blocks.append(Block(id=group, area=area, successors=successors, connector=connector))
     return blocks
@@ -158,6 +161,6 @@ def _merged(shapes: np.ndarray) -> shapely.Geometry:
     return grown.buffer(-CLOSED_GAP_M / 2, join_style="mitre", mitre_limit=2)
 
 
-def _polygons(shape: shapely.Geometry) -> list[Rings]:
+def rings_of(shape: shapely.Geometry) -> list[Rings]:
     parts = [part for part in shapely.get_parts(shape) if not part.is_empty]
     return [[shapely.get_coordinates(ring) for ring in shapely.get_rings(part)] for part in parts]

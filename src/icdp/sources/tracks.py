@@ -11,6 +11,9 @@ from icdp.scene.traffic import TRAFFIC_CONE
 POSITION, HEADING, SIZE, VELOCITY = slice(0, 2), 2, slice(3, 5), slice(5, 7)
 """Columns of `Tracks.state`."""
 
+MASKED, BARRED = 1, 2
+"""A masked row bridges a gap for its own vehicle as the ego, and nobody else sees it. A barred one is the reverse."""
+
 WALKING_SPEED = 0.2  # m/s; below it, the direction of a velocity is noise
 
 
@@ -24,11 +27,19 @@ class Tracks:
     frame: np.ndarray  # [N]
     track: np.ndarray  # [N]
     state: np.ndarray  # [N, 7] centre x and y, heading, length, width, world vx and vy; heading and velocity may be NaN
+    flags: np.ndarray | None = None  # [N] uint8: MASKED, BARRED, both or neither
     lights: np.ndarray | None = None  # [L, 3] frame, segment, state
     notes: dict[str, int] = field(default_factory=dict)
 
     def rows(self, chosen: np.ndarray) -> "Tracks":
-        return replace(self, frame=self.frame[chosen], track=self.track[chosen], state=self.state[chosen])
+        flags = None if self.flags is None else self.flags[chosen]
+        return replace(self, frame=self.frame[chosen], track=self.track[chosen], state=self.state[chosen], flags=flags)
+
+    def flagged(self, flag: int) -> np.ndarray:
+        return np.zeros(len(self.frame), bool) if self.flags is None else self.flags & flag > 0
+
+    def barring(self, rows: np.ndarray) -> "Tracks":
+        return replace(self, flags=rows * np.uint8(BARRED) | (0 if self.flags is None else self.flags))
 
     def run_starts(self) -> np.ndarray:
         """[N] whether a row begins a track or follows a gap. Rows must be in order of track and frame."""

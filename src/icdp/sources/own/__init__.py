@@ -1,0 +1,55 @@
+"""A fleet's own logs: a folder for each drive with a table of tracks, and a map beside it or in a parent folder."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from icdp.errors import IcdpError
+from icdp.sources.job import LogJob, MapJob, Unreadable
+from icdp.sources.own.drive import DriveFiles, read_log
+from icdp.sources.own.map import read_map
+
+SUFFIXES = (".csv", ".tsv", ".parquet")
+
+
+def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadable]:
+    listing = cache(lambda folder: sorted(folder.glob("[!.]*")))
+    drives_on: dict[Path, list[DriveFiles]] = defaultdict(list)
+    for file in files:
+        if _is_table(file, "tracks"):
+            try:
+                drive = DriveFiles(file, *(_table(listing(file.parent), name) for name in ("lights", "tags")))
+                _table(listing(file.parent), "tracks")
+                folders = [file.parent, *([maps] if maps else file.parent.parents)]
+                drives_on[_map_file(map(listing, folders))].append(drive)
+            except IcdpError as error:
+                yield Unreadable(file, str(error))
+    for map_file, drives in drives_on.items():
+        map_job = MapJob(name=map_file.parent.name, files=(map_file,), read=partial(read_map, map_file, drives))
+        for drive in drives:
+            read, own = partial(read_log, drive, map_job.name), tuple(filter(None, drive))
+            job = LogJob(name=drive.name, drive=drive.name, role=None, files=own, map=map_job, read=read)
+            yield replace(job, others=replace(job, read=partial(read, any_vehicle=True)))
+
+
+def _is_table(file: Path, name: str) -> bool:
+    return file.stem.lower() == name and file.suffix.lower() in SUFFIXES
+
+
+def _only(files: list[Path]) -> Path | None:
+    if len(files) > 1:
+        raise IcdpError(f"{files[0].parent} holds both {files[0].name} and {files[1].name}; keep one")
+    return files[0] if files else None
+
+
+def _table(listing: list[Path], name: str) -> Path | None:
+    return _only([file for file in listing if _is_table(file, name)])
+
+
+def _map_file(listings: Iterator[list[Path]]) -> Path:
+    for listing in listings:
+        if file := _table(listing, "lanes") or _only([file for file in listing if file.suffix.lower() == ".osm"]):
+            return file
+    raise IcdpError("it has no map; put lanes.csv or a Lanelet2 .osm file beside it, in a parent folder or in --maps")
