@@ -1,2 +1,59 @@
-def eval() -> None:
-    raise NotImplementedError
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def eval(
+    planner: Annotated[
+        str,
+        Argument(
+            metavar="PLANNER",
+            help="A run folder, a checkpoint, module:Class, or log, constant-velocity, idm or pdm-closed.",
+        ),
+    ],
+    store: Annotated[Path, Argument(metavar="STORE")],
+    out: Annotated[Path, Option(metavar="RESULT", help="The folder to write, or to resume.")],
+    mode: Annotated[str, Option(metavar="nonreactive|reactive|both", help="Whether traffic reacts.")] = "both",
+    split: Annotated[
+        str, Option(metavar="val|test|all|FILE", help="FILE is a devkit scenario filter, or a list of tokens or logs.")
+    ] = "val",
+    limit: Annotated[int | None, Option(metavar="N", help="Score a seeded sample of this many scenarios.")] = None,
+    vehicle: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Drive this vehicle. Default: the one that was recorded.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="S", help="For the sample and for the planner's noise.")] = 0,
+    device: Annotated[str | None, Option(metavar="NAME", help="For a trained planner. Default: a GPU if any.")] = None,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Scenarios that a worker holds at once.")] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Default: one for each core with a built-in planner, else one.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print summary.json in place of the table.")] = False,
+) -> None:
+    """Drive a planner in closed loop and give it nuPlan's score."""
+    import icdp
+    from icdp.evaluation.summary import describe
+
+    with contextlib.redirect_stdout(sys.stderr):  # a user's planner may print
+        result = icdp.eval(
+            planner,
+            store,
+            out,
+            mode=mode,
+            split=split,
+            limit=limit,
+            vehicle=vehicle,
+            seed=seed,
+            device=device,
+            batch_size=batch_size,
+            workers=workers,
+            scheduler=scheduler,
+        )
+    typer.echo(json.dumps(result.summary, indent=1) if as_json else describe(result.summary))
+    if not result.complete:
+        raise typer.Exit(1)

@@ -1,0 +1,60 @@
+"""`icdp eval`: drive a planner through a store's scenarios in closed loop, and score it as nuPlan does."""
+
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError, unknown
+from icdp.evaluation.result import Result
+from icdp.evaluation.run import Request, evaluate
+from icdp.planners.choose import choose_planner
+from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle_file import read_vehicle
+from icdp.sim.loop import MODES
+from icdp.store.reader import Store
+from icdp.store.splits import NAMED_SPLITS
+
+
+def eval(
+    planner: str | Path | Any,
+    store: str | Path,
+    out: str | Path,
+    *,
+    mode: str = "both",
+    split: str | Path = "val",
+    limit: int | None = None,
+    vehicle: str | Path | Vehicle | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    batch_size: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """Score `planner` and write the folder `out`, or finish what an earlier call began there.
+
+    `planner` is "log", "constant-velocity", "idm", "pdm-closed", a run folder, a checkpoint, "module:Class", or a
+    planner class or object. A scenario that fails counts as 0 and raises nothing: check `result.complete`.
+    """
+    for name, value in {"limit": limit, "batch size": batch_size, "workers": workers}.items():
+        if value is not None and value < 1:
+            raise IcdpError(f"{name} is {value}; give 1 or more")
+    if not 0 <= seed < 2**63:
+        raise IcdpError(f"seed is {seed}; give a whole number from 0 to 2⁶³ − 1")
+    if not isinstance(planner, str | Path) and (scheduler or (workers or 1) > 1):
+        raise IcdpError("other processes cannot be handed a planner class or object; name it as 'module:Class'")
+    modes, opened = _modes(mode), Store(store)
+    request = Request(
+        planner=choose_planner(planner, device),
+        modes=modes,
+        split=split.lower() if isinstance(split, str) and split.lower() in NAMED_SPLITS else split,
+        limit=limit,
+        vehicle=read_vehicle(vehicle) if vehicle else None,
+        seed=seed,
+    )
+    return evaluate(request, opened, Path(out), batch_size or request.planner.batch_size, workers, scheduler)
+
+
+def _modes(mode: str) -> tuple[str, ...]:
+    name = mode.lower().replace("-", "").replace("_", "")
+    if name not in (*MODES, "both"):
+        raise unknown("mode", mode, (*MODES, "both"))
+    return MODES if name == "both" else (name,)

@@ -1,0 +1,186 @@
+"""One evaluation from start to end, or from where it was stopped."""
+
+import hashlib
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError
+from icdp.evaluation.batch import Setup, release, run_batch
+from icdp.evaluation.outcome import Outcome
+from icdp.evaluation.result import MANIFEST, MAPS, PARTS, SCORES, SUMMARY, VERSION, Result, read_parts, scenery_name
+from icdp.evaluation.scenery import pack_scenery
+from icdp.evaluation.summary import scores_csv, summarise
+from icdp.files import claim_folder, read_manifest, replacing, write_atomically, write_json
+from icdp.planners.choose import PlannerSpec
+from icdp.progress import progress, say
+from icdp.scene.kernels import core_count
+from icdp.scene.vehicle import Vehicle
+from icdp.store.reader import Store
+from icdp.store.scenarios import Choice
+from icdp.store.splits import NAMED_SPLITS, resolve_split
+from icdp.workers import Pool, worker_pool
+
+MOST_THREADS = 8  # beyond this, the Python between the kernels is the limit and processes do better
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """All that decides a result. How it is computed, on which device and with how many workers, is not among it."""
+
+    planner: PlannerSpec
+    modes: tuple[str, ...]
+    split: str | Path
+    limit: int | None
+    vehicle: Vehicle | None
+    seed: int
+
+
+def evaluate(
+    request: Request, store: Store, out: Path, batch_size: int, workers: int | None, scheduler: str | None
+) -> Result:
+    fresh = None if (out / MANIFEST).exists() else _manifest(request, store)  # a faulty request leaves no folder
+    with claim_folder(out, MANIFEST):
+        done = {outcome.number for outcome, _ in read_parts(out)}
+        manifest = _resumed(request, store, out) if done else fresh or _restarted(request, store, out)
+        if not done:
+            (out / SUMMARY).unlink(missing_ok=True)
+            write_json(out / MANIFEST, manifest)
+        choices = {number: Choice(*row) for number, row in enumerate(manifest["scenarios"]) if number not in done}
+        if done:
+            say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
+        if choices:
+            with _pool(request.planner, len(choices), workers, scheduler) as pool:
+                _drive(request, store, out, _batches(choices, batch_size, request.planner, pool), pool, len(done))
+        outcomes = [outcome for outcome, _ in read_parts(out)]
+        _write_maps(store, outcomes, out / MAPS)
+        write_atomically(out / SCORES, scores_csv(outcomes))
+        write_json(out / SUMMARY, summarise(manifest, outcomes))
+    return Result(out)
+
+
+def _settings(request: Request) -> dict[str, Any]:
+    named = request.split in NAMED_SPLITS or not Path(request.split).is_file()
+    split = request.split if named else f"file {hashlib.sha256(Path(request.split).read_bytes()).hexdigest()[:16]}"
+    return {
+        "planner": request.planner.name if request.planner.kind == "built-in" else request.planner.kind,
+        "weights_hash": request.planner.weights_hash,
+        "modes": list(request.modes),
+        "split": str(split),
+        "limit": request.limit,
+        "vehicle": request.vehicle and request.vehicle.facts(),
+        "seed": request.seed,
+    }
+
+
+def _manifest(request: Request, store: Store) -> dict[str, Any]:
+    with progress("choosing scenarios"):
+        split = resolve_split(store, request.split, request.limit, request.seed)
+    planner = request.planner
+    name = request.split if request.split in NAMED_SPLITS else f"a selection by {Path(request.split).name}"
+    return {
+        "format": "icdp-result",
+        "version": VERSION,
+        "planner": {"name": planner.name, "kind": planner.kind, "weights_hash": planner.weights_hash} | planner.facts,
+        "store": str(store.folder.resolve()),
+        "settings": _settings(request),
+        "split": {"name": name} | {key: getattr(split, key) for key in ("official", "listed", "missing", "notes")},
+        "warnings": list(_vehicle_warning(request, store, split.choices)),
+        "logs": _digests(store, [choice.log for choice in split.choices]),
+        "scenarios": split.choices,
+    }
+
+
+def _digests(store: Store, logs: Sequence[str]) -> dict[str, str]:
+    """Of each log that is in the store, with its map."""
+    entries = [store.logs[name] for name in logs if name in store.logs]
+    return {entry.name: entry.digest[:16] + store.maps[entry.map_name].digest[:16] for entry in entries}
+
+
+def _vehicle_warning(request: Request, store: Store, choices: Sequence[Choice]) -> Iterator[str]:
+    if (trained := request.planner.vehicle) is None:
+        return
+    drivers = {(choice.log, choice.driver) for choice in choices}
+    driven = [request.vehicle] if request.vehicle else (store.log(log).vehicle(n) for log, n in sorted(drivers))
+    if other := next((vehicle for vehicle in driven if vehicle != trained), None):
+        sizes = [f"{v.length:.2f} × {v.width:.2f} m, wheelbase {v.wheelbase:.2f} m" for v in (trained, other)]
+        yield f"the planner was trained for another vehicle ({sizes[0]}) than it drives ({sizes[1]}); see --vehicle"
+
+
+def _restarted(request: Request, store: Store, out: Path) -> dict[str, Any]:
+    """A result with nothing scored yet has nothing to mix with, so it takes the new settings."""
+    read_manifest(out / MANIFEST, "result", VERSION)
+    return _manifest(request, store)
+
+
+def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
+    manifest, advice = read_manifest(out / MANIFEST, "result", VERSION), "give another --out, or delete that folder"
+    for key, value in _settings(request).items():
+        if (began := manifest["settings"][key]) != value:
+            origin = manifest["planner"].get("checkpoint") or manifest["planner"]["name"]
+            began = f"{began} (from {origin})" if key == "weights_hash" else began
+            raise IcdpError(f"{out} was scored with {key} = {began}, and now it is {value}; {advice}")
+    digests = _digests(store, list(manifest["logs"]))
+    for name, digest in manifest["logs"].items():
+        if digests.get(name) != digest:
+            state = "differs in" if name in digests else "is not in"
+            raise IcdpError(f"{out} was scored on the log {name}, which {state} {store.folder}; {advice}")
+    return manifest
+
+
+@contextmanager
+def _pool(planner: PlannerSpec, scenarios: int, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+    """Our own planners are kernels, which run side by side. Others may use every core themselves, or share state."""
+    workers = workers or (core_count() if planner.kind == "built-in" else 1)
+    workers = min(workers, MOST_THREADS) if planner.kind == "built-in" and scenarios < 32 * workers else workers
+    if scheduler is None and planner.kind == "built-in" and 1 < workers <= MOST_THREADS:
+        threads = ThreadPoolExecutor(workers)
+        try:
+            yield Pool(threads, lambda: workers)
+        finally:
+            threads.shutdown(cancel_futures=True)
+    else:
+        with worker_pool(workers, scheduler) as pool:
+            yield pool
+
+
+def _batches(choices: dict[int, Choice], size: int, planner: PlannerSpec, pool: Pool) -> list[dict[int, Choice]]:
+    if planner.kind == "built-in":  # a network's last digits depend on its batch, so only these are spread evenly
+        size = min(size, -(-len(choices) // pool.size()))
+    numbered = list(choices.items())
+    return [dict(numbered[start : start + size]) for start in range(0, len(numbered), size)]
+
+
+def _drive(request: Request, store: Store, out: Path, batches: list[dict[int, Choice]], pool: Pool, done: int) -> None:
+    setup = Setup(
+        id=uuid.uuid4().hex,
+        store=store.folder.resolve(),
+        planner=request.planner,
+        modes=request.modes,
+        vehicle=request.vehicle,
+        seed=request.seed,
+    )
+    (out / PARTS).mkdir(exist_ok=True)
+    try:
+        with progress("driving", done + sum(map(len, batches)), unit="scenarios", done=done) as bar:
+            for batch, part in zip(batches, pool.map(partial(run_batch, setup), batches), strict=True):
+                write_atomically(out / PARTS / f"{min(batch):07}.zip", part)
+                bar.advance(len(batch))
+    finally:
+        release()
+
+
+def _write_maps(store: Store, outcomes: Sequence[Outcome], path: Path) -> None:
+    views = defaultdict(set)
+    for outcome in outcomes:
+        views[outcome.map_name].add(tuple(outcome.view))
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as maps:
+        for name in sorted(views):
+            maps.writestr(zipfile.ZipInfo(scenery_name(name)), pack_scenery(store.map(name), views[name]))

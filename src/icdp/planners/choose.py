@@ -1,0 +1,151 @@
+"""From what a user calls a planner to something that can be recorded, sent to a worker and built there."""
+
+import hashlib
+import inspect
+import pickle
+import re
+import sys
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError, unknown
+from icdp.planners.custom import OneByOne
+from icdp.scene.vehicle import Vehicle
+from icdp.sim.planner import BatchPlanner
+
+LOG = "log"
+BUILT_IN = {
+    "constant-velocity": "icdp.planners.simple:ConstantVelocityPlanner",
+    "idm": "icdp.planners.idm:IdmPlanner",
+    "pdm-closed": "icdp.planners.pdm:PdmClosedPlanner",
+}
+_CLASS_NAME = re.compile(r"([\w.]+|.+\.py):(\w+)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannerSpec:
+    name: str
+    kind: str  # "built-in", "trained" or "custom"
+    make: Callable[[], BatchPlanner]
+    batch_size: int
+    lock_step: bool = True  # False for a one-scenario planner, which then needs only one copy of its model
+    weights_hash: str | None = None  # for a custom planner, of its source and its `weights` file
+    facts: dict[str, Any] = field(default_factory=dict)  # how a trained planner was made
+    drives: frozenset[str] | None = None  # those that it was trained on, if that is known
+    vehicle: Vehicle | None = None  # the one that it was trained for
+
+
+def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
+    """`planner` is a built-in name, a run, a checkpoint, "module:Class", or a class or object from Python."""
+    if not isinstance(planner, str | Path):
+        return _custom(planner, partial(_batched, planner))
+    if isinstance(planner, str) and (name := planner.lower().replace("_", "-")) in (LOG, *BUILT_IN):
+        return PlannerSpec(name=name, kind="built-in", make=partial(_built_in, name), batch_size=32)
+    path = Path(planner).expanduser()
+    if not path.exists() and (match := _CLASS_NAME.fullmatch(str(path))):
+        module, name = match.groups()
+        place = (Path(module).resolve().parent, Path(module).stem) if module.endswith(".py") else (Path.cwd(), module)
+        return _custom(_find_class(*place, name), partial(_named_class, *place, name), str(planner))
+    if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
+        raise IcdpError(f"{unknown('planner', planner, [LOG, *BUILT_IN])} (or give a run folder or module:Class)")
+    return _trained(path, device)
+
+
+def _built_in(name: str) -> BatchPlanner:
+    if name == LOG:
+        raise IcdpError("the planner `log` replays a stored scenario, so it runs only in `icdp eval`")
+    module, kind = BUILT_IN[name].split(":")
+    return getattr(import_module(module), kind)()
+
+
+def _trained(path: Path, device: str | None) -> PlannerSpec:
+    from icdp.model.checkpoint import describe, find_checkpoint
+
+    checkpoint = find_checkpoint(path).resolve()
+    facts = describe(checkpoint)
+    run = checkpoint.parents[1] if checkpoint.parent.name == "checkpoints" else checkpoint.with_suffix("")
+    return PlannerSpec(
+        name=run.name,
+        kind="trained",
+        make=partial(_load_weights, checkpoint, facts["weights_hash"], device),
+        batch_size=128,
+        weights_hash=facts["weights_hash"],
+        facts={"checkpoint": str(checkpoint)}
+        | {key: facts[key] for key in ("method", "preset", "seed", "update", "settings")},
+        drives=frozenset(facts["drives"]),
+        vehicle=Vehicle(**facts["vehicle"]) if facts["vehicle"] else None,
+    )
+
+
+def _load_weights(checkpoint: Path, weights_hash: str, device: str | None) -> BatchPlanner:
+    from icdp.model.checkpoint import describe, find_checkpoint
+    from icdp.planners.learned import LearnedPlanner
+
+    planner = LearnedPlanner(find_checkpoint(checkpoint), device)
+    if describe(checkpoint)["weights_hash"] != weights_hash:
+        raise IcdpError(f"{checkpoint} was replaced while it was being scored; score a copy that stays as it is")
+    return planner
+
+
+def _custom(planner: Any, make: Callable[[], BatchPlanner], name: str | None = None) -> PlannerSpec:
+    kind = planner if isinstance(planner, type) else type(planner)
+    name = name or f"{kind.__module__}:{kind.__qualname__}"
+    if not callable(getattr(planner, "plan", None)):
+        raise IcdpError(f"{name} has no method `plan`; see docs/evaluation.md for what a planner needs")
+    batches = BatchPlanner in kind.__mro__
+    return PlannerSpec(
+        name=name,
+        kind="custom",
+        make=make,
+        batch_size=64 if batches else 4,
+        lock_step=batches,
+        weights_hash=_fingerprint(planner, kind),
+    )
+
+
+def _fingerprint(planner: Any, kind: type) -> str:
+    """A hash of the class's source files, of the file that `weights` names, and of an object's state."""
+    digest = hashlib.sha256(kind.__qualname__.encode())
+    try:
+        own = [base for base in kind.__mro__ if base.__module__ not in sys.stdlib_module_names]
+        files = [Path(inspect.getfile(base)) for base in own]
+        if isinstance(weights := getattr(planner, "weights", None), str | Path):
+            files.append(Path(weights))
+        for path in files:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        if planner is not kind:
+            digest.update(pickle.dumps(planner))
+    except (OSError, TypeError, AttributeError, pickle.PicklingError):
+        return uuid.uuid4().hex[:16]  # nothing can show that it is the same planner next time, so it never resumes
+    return digest.hexdigest()[:16]
+
+
+def _find_class(folder: Path, module: str, name: str) -> type:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        classes = dict(inspect.getmembers(import_module(module), inspect.isclass))
+    except Exception as error:
+        raise IcdpError(f"cannot import {module} from {folder}: {type(error).__name__}: {error}") from error
+    if name not in classes:
+        raise unknown(f"class in {module},", name, classes)
+    return classes[name]
+
+
+def _named_class(folder: Path, module: str, name: str) -> BatchPlanner:
+    return _batched(_find_class(folder, module, name))
+
+
+def _batched(planner: Any) -> BatchPlanner:
+    kind, make = (planner, planner) if isinstance(planner, type) else (type(planner), lambda: planner)
+    try:
+        return make() if BatchPlanner in kind.__mro__ else OneByOne(make)
+    except Exception as error:
+        raise IcdpError(f"{kind.__qualname__}() raised {type(error).__name__}: {error}") from error

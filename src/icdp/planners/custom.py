@@ -1,0 +1,149 @@
+"""Users' own planners, which see one scenario at a time, and the wrapper that lets them drive a batch."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from icdp.features.frame import to_world
+from icdp.scene.log import VX
+from icdp.scene.traffic import KINDS, STEP_US, Traffic
+from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
+
+MOST_POSES = 600
+FARTHEST_START_M = 100.0  # a plan that starts farther from the ego is taken to be in the wrong frame
+
+OBJECT = np.dtype(
+    [("track", "i4"), ("kind", "U14")] + [(name, "f8") for name in ("x", "y", "heading", "length", "width", "vx", "vy")]
+)
+"""A road user in the world frame: its box's centre, heading and size, and its velocity along the world's axes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """What a planner may know at one step of one scenario. Units are m, s and rad, in the world frame."""
+
+    mission: Mission  # the map, route, goal and vehicle
+    step: int
+    time_us: int
+    history: np.ndarray  # [T, 10] ego states 0.1 s apart, ending with the present (columns in scene/log.py)
+    traffic: Traffic  # T frames beside them
+
+    @property
+    def pose(self) -> np.ndarray:
+        """x and y of the middle of the rear axle, and the heading."""
+        return self.history[-1, :3]
+
+    @property
+    def speed(self) -> float:
+        """Negative when reversing."""
+        return float(self.history[-1, VX])
+
+    @property
+    def lights(self) -> dict[int, int]:
+        """The state of each map segment's signal, where it is known."""
+        return dict(self.traffic.lights[slice(*self.traffic.frames[-1]["lights"])].tolist())
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        """Noise that is the same whenever this step is run with this seed."""
+        return np.random.default_rng([self.mission.seed, self.mission.start_time_us % 2**64, self.step])
+
+    def objects(self, steps_ago: int = 0) -> np.ndarray:
+        """Every other road user, as OBJECT rows."""
+        frame = self.traffic.frames[-1 - steps_ago]
+        boxes = self.traffic.boxes[slice(*frame["boxes"])]
+        objects = np.empty(len(boxes), OBJECT)
+        for name in boxes.dtype.names or ():
+            objects[name] = boxes[name]
+        objects["x"] += frame["x"]
+        objects["y"] += frame["y"]
+        objects["kind"] = np.array(KINDS)[self.traffic.kinds[boxes["track"]]]
+        return objects
+
+    def to_world(self, poses: ArrayLike) -> np.ndarray:
+        """Poses [H, 3] in the ego's frame (from the rear axle, x forwards, y to the left), in the world's."""
+        return to_world(self.pose[None], _as_poses(poses)[None])[0]
+
+
+class Planner(Protocol):
+    """It may also have `start(mission)`, which is called before each scenario and must forget the last one."""
+
+    def plan(self, situation: Situation) -> ArrayLike:
+        """World poses [H, 3] of the rear axle at 0.1 s, 0.2 s and so on from now."""
+
+
+class OneByOne(BatchPlanner):
+    """Gives each row of a batch its own planner. One that has no `start` is made anew for each scenario."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._planners = [make()]
+        self._used = False
+
+    def start(self, missions: Sequence[Mission]) -> None:
+        resets = hasattr(self._planners[0], "start")
+        kept = self._planners[: len(missions)] if resets or not self._used else []
+        self._planners = kept + [self._make() for _ in missions[len(kept) :]]
+        self._missions, self._used = missions, True
+        if resets:
+            for planner, mission in zip(self._planners, missions, strict=True):
+                planner.start(mission)
+
+    def plan(self, observations: Observations) -> Plans:
+        futures, failures = {}, {}
+        for row in np.flatnonzero(observations.active).tolist():
+            try:
+                futures[row] = self._future(row, observations)
+            except _Malformed as error:
+                failures[row] = f"malformed plan: {error}"
+            except (Exception, SystemExit) as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                where = f"{Path(place.filename).name}, line {place.lineno}"
+                failures[row] = f"the planner raised {type(error).__name__}: {error} ({where})"
+        counts = np.array([1 + len(futures.get(row, ())) for row in range(len(self._planners))])
+        poses = np.repeat(observations.ego[:, -1:, :3], counts.max(), axis=1)
+        for row, future in futures.items():
+            poses[row, 1 : counts[row]] = future
+        return Plans(observations.time_us[:, None] + STEP_US * np.arange(counts.max()), poses, counts, failures)
+
+    def _future(self, row: int, observations: Observations) -> np.ndarray:
+        situation = Situation(
+            mission=self._missions[row],
+            step=observations.step,
+            time_us=int(observations.time_us[row]),
+            history=observations.ego[row].copy(),
+            traffic=_read_only(observations.traffic[row], observations.now),
+        )
+        future = _as_poses(self._planners[row].plan(situation))
+        if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
+            raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
+        return future
+
+
+class _Malformed(Exception):
+    pass
+
+
+def _as_poses(plan: Any) -> np.ndarray:
+    try:
+        poses = np.asarray(plan, np.float64)
+    except (TypeError, ValueError) as error:
+        raise _Malformed(f"a {type(plan).__name__} that is not an array of numbers") from error
+    if poses.shape[1:] != (3,) or not 1 <= len(poses) <= MOST_POSES:
+        found = "None" if plan is None else f"shape {list(poses.shape)}"
+        raise _Malformed(f"got {found}; give 1 to {MOST_POSES} rows of x, y and heading")
+    return poses
+
+
+def _read_only(traffic: Traffic, now: int) -> Traffic:
+    """The frames so far. The score is worked out from the same arrays, so a planner must not change them."""
+    views = Traffic(traffic.frames[: now + 1], *(array.view() for array in traffic[1:]))
+    for view in views:
+        view.flags.writeable = False
+    return views
