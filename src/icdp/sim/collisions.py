@@ -66,7 +66,7 @@ def encounters(
         box, speed = ego_box(state, vehicle), ego_speed(state)
         for i in range(frame["boxes"][0], frame["boxes"][1]):
             row = traffic.boxes[i]
-            if touched[row["track"]] or not _within_reach(box, speed, frame, row):
+            if touched[row["track"]] or _out_of_reach(box, speed, frame, row):
                 continue
             other, other_speed = world_box(frame, row), box_speed(row)
             if boxes_overlap(box, other):
@@ -84,9 +84,9 @@ def encounters(
 
 
 @inner
-def _within_reach(box: Box, speed: float, frame: np.void, row: np.void) -> bool:
+def _out_of_reach(box: Box, speed: float, frame: np.void, row: np.void) -> bool:
     reach = (speed + box_speed(row)) * TTC_STEPS * STEP_S + box[4] + box[5] + 0.5 * (row["length"] + row["width"])
-    return (frame["x"] + row["x"] - box[0]) ** 2 + (frame["y"] + row["y"] - box[1]) ** 2 <= reach * reach
+    return (frame["x"] + row["x"] - box[0]) ** 2 + (frame["y"] + row["y"] - box[1]) ** 2 > reach * reach
 
 
 @inner

@@ -1,4 +1,7 @@
-"""nuPlan's two-stage controller: a one-step LQR tracker, and a kinematic bicycle that lags behind its commands."""
+"""nuPlan's two-stage controller: a one-step LQR tracker, and a kinematic bicycle that lags behind its commands.
+
+A vehicle's profile may add limits, a delay and finite grip. With none of them, every figure is nuPlan's to the bit.
+"""
 
 import math
 
@@ -8,14 +11,14 @@ from icdp.scene.geometry import wrap
 from icdp.scene.kernels import inner, kernel
 from icdp.scene.log import AX, AY, HEADING, STEERING, VX, VY, YAW_ACCELERATION, YAW_RATE, X, Y
 from icdp.scene.traffic import STEP_S, STEP_US
+from icdp.scene.vehicle import Vehicle
 from icdp.sim.profiles import fit_curvatures, fit_speeds, jerk_factors
 
 HORIZON = 10  # steps
 SPEED_GAIN = 10 / 11  # the LQR's, for costs of 10 on speed and 1 on acceleration
 HEADING_COST = 10.0  # against 1 on the lateral offset and 1 on the steering rate
 STOPPING_SPEED, STOPPING_GAIN = 0.2, 0.5
-ACCELERATION_LAG_S, STEERING_LAG_S = 0.2, 0.05
-STEERING_LIMIT = math.pi / 3
+GRAVITY = 9.81
 
 Pose = tuple[float, float, float]
 
@@ -85,16 +88,50 @@ def command(
 
 
 @inner
-def move(state: np.ndarray, commands: tuple[float, float], seconds: float, wheelbase: float, out: np.ndarray) -> None:
+def delayed(commands: np.ndarray, step: int, delay: float, first_acceleration: float) -> tuple[float, float]:
+    """The mean of what reaches the actuators during a step, from the commands [steps, 2] given so far."""
+    if delay == 0:
+        return commands[step, 0], commands[step, 1]
+    acceleration = steering_rate = 0.0
+    whole = int(delay / STEP_S)
+    for row, share in ((step - whole, whole + 1 - delay / STEP_S), (step - whole - 1, delay / STEP_S - whole)):
+        acceleration += share * (commands[row, 0] if row >= 0 else first_acceleration)
+        steering_rate += share * (commands[row, 1] if row >= 0 else 0.0)
+    return acceleration, steering_rate
+
+
+@inner
+def move(state: np.ndarray, commands: tuple[float, float], seconds: float, vehicle: Vehicle, out: np.ndarray) -> None:
     """One explicit Euler step of the bicycle, from `state` to `out`."""
-    acceleration, steering_rate = commands
+    acceleration = _acceleration(state, commands[0], seconds, vehicle)
+    yaw_rate = state[VX] * math.tan(state[STEERING]) / vehicle.wheelbase
+    # Past the tyres' limit the vehicle runs wide and brakes late, but it never skids round.
+    demand = math.sqrt(acceleration**2 + (state[VX] * yaw_rate) ** 2)
+    held = vehicle.grip * GRAVITY / demand if demand > vehicle.grip * GRAVITY else 1.0
     out[X] = state[X] + state[VX] * math.cos(state[HEADING]) * seconds
     out[Y] = state[Y] + state[VX] * math.sin(state[HEADING]) * seconds
-    out[HEADING] = wrap(state[HEADING] + state[VX] * math.tan(state[STEERING]) / wheelbase * seconds)
-    out[AX] = state[AX] + (acceleration - state[AX]) * seconds / (seconds + ACCELERATION_LAG_S)
+    out[HEADING] = wrap(state[HEADING] + held * yaw_rate * seconds)
+    out[AX] = held * acceleration
     out[VX] = state[VX] + out[AX] * seconds
     out[VY] = out[AY] = 0.0
-    steering = state[STEERING] + steering_rate * seconds / (seconds + STEERING_LAG_S) * seconds
-    out[STEERING] = math.copysign(STEERING_LIMIT, steering) if abs(steering) > STEERING_LIMIT else steering
-    out[YAW_RATE] = out[VX] * math.tan(out[STEERING]) / wheelbase
+    steering_rate = _within(commands[1] * seconds / (seconds + vehicle.steering_lag), vehicle.steering_rate_limit)
+    out[STEERING] = _within(state[STEERING] + steering_rate * seconds, vehicle.steering_limit)
+    out[YAW_RATE] = held * out[VX] * math.tan(out[STEERING]) / vehicle.wheelbase
     out[YAW_ACCELERATION] = (out[YAW_RATE] - state[YAW_RATE]) / seconds
+
+
+@inner
+def _acceleration(state: np.ndarray, wanted: float, seconds: float, vehicle: Vehicle) -> float:
+    """Near the top speed, a governor eases off; a vehicle that starts above it slows down to it."""
+    most = min(vehicle.acceleration_limit, SPEED_GAIN * (vehicle.top_speed - state[VX]))
+    wanted = most if wanted > most else wanted
+    wanted = -vehicle.braking_limit if wanted < -vehicle.braking_limit else wanted
+    acceleration = state[AX] + (wanted - state[AX]) * seconds / (seconds + vehicle.acceleration_lag)
+    room = max(vehicle.top_speed - state[VX], 0.0)
+    return room / seconds if acceleration * seconds > room else acceleration
+
+
+@inner
+def _within(value: float, limit: float) -> float:
+    """A NaN stays one, so that it is noticed."""
+    return math.copysign(limit, value) if abs(value) > limit else value

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from icdp.errors import unknown
-from icdp.scene.kernels import inner, kernel
+from icdp.scene.kernels import inner, kernel, typed_list
+from icdp.scene.log import AX
 from icdp.scene.scenario import PAST, Scenario
 from icdp.scene.traffic import STEP_US, Traffic
-from icdp.sim.controller import move, track
+from icdp.scene.vehicle import Vehicle
+from icdp.sim.controller import delayed, move, track
 from icdp.sim.ego import STATE_SIZE, full_states
 from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
+from icdp.sim.reactive import Reactive
 from icdp.sim.replay import Replay
 
-TRAFFIC_MODELS = {"nonreactive": Replay}
+TRAFFIC_MODELS = {"nonreactive": Replay, "reactive": Reactive}
 MODES = tuple(TRAFFIC_MODELS)
 
 LONGEST_PLAN_US = 600_000_000
@@ -77,11 +80,12 @@ class _Batch:
     def __init__(self, scenarios: Sequence[Scenario], traffic: Replay) -> None:
         self.scenarios, self.traffic = scenarios, traffic
         self.samples = np.array([scenario.samples for scenario in scenarios])
-        self.wheelbases = np.array([scenario.vehicle.wheelbase for scenario in scenarios], np.float64)
+        self.vehicles = typed_list(Vehicle(*map(float, scenario.vehicle)) for scenario in scenarios)
         steps = np.arange(self.samples.max() + 1)
         self.time_us = np.stack([scenario.time_us[np.minimum(steps, scenario.samples - 1)] for scenario in scenarios])
         self.ego = np.zeros((len(scenarios), PAST + len(steps), STATE_SIZE))
         self.ego[:, : PAST + 1] = [full_states(scenario.human[: PAST + 1]) for scenario in scenarios]
+        self.commands = np.zeros((len(scenarios), len(steps), 2))
         self.failures = [""] * len(scenarios)
         self.plans: list[Plans] = []
 
@@ -114,7 +118,8 @@ class _Batch:
 
     def follow(self, plans: Plans, active: np.ndarray) -> None:
         step = len(self.plans)
-        faults = _step(self.ego, self.time_us, step, active, self.wheelbases, plans.time_us, plans.poses, plans.counts)
+        paths = plans.time_us, plans.poses, plans.counts
+        faults = _step(self.ego, self.commands, self.time_us, step, active, self.vehicles, *paths)
         causes = {b: FAULTS[faults[b]] for b in np.flatnonzero(faults).tolist()} | dict(plans.failures)
         for b, cause in causes.items():
             if active[b]:
@@ -161,10 +166,11 @@ def _own_copy(plans: Plans, size: int) -> Plans:
 @kernel
 def _step(
     ego: np.ndarray,
+    commands: np.ndarray,
     time_us: np.ndarray,
     step: int,
     active: np.ndarray,
-    wheelbases: np.ndarray,
+    vehicles: list[Vehicle],
     plan_time_us: np.ndarray,
     poses: np.ndarray,
     counts: np.ndarray,
@@ -178,9 +184,11 @@ def _step(
             faults[b] = _fault(plan_time_us[b], poses[b], count, now_us)
         moves = active[b] and not faults[b] and next_us > now_us
         if moves:
-            commands = track(state, now_us, plan_time_us[b, :count], poses[b, :count], wheelbases[b])
-            move(state, commands, (next_us - now_us) * 1e-6, wheelbases[b], following)
-            faults[b] = SOUND if abs(following.sum() + commands[1]) < 1e30 else UNSOLVED
+            vehicle, given = vehicles[b], commands[b, step]
+            given[0], given[1] = track(state, now_us, plan_time_us[b, :count], poses[b, :count], vehicle.wheelbase)
+            arriving = delayed(commands[b], step, vehicle.delay, ego[b, PAST, AX])
+            move(state, arriving, (next_us - now_us) * 1e-6, vehicle, following)
+            faults[b] = SOUND if abs(following.sum() + given[0] + given[1]) < 1e30 else UNSOLVED
         if faults[b] or not moves:
             for column in range(STATE_SIZE):
                 following[column] = state[column]

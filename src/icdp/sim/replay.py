@@ -13,15 +13,12 @@ from icdp.scene.traffic import BOX, FRAME, LIGHT, Traffic
 class Replay:
     """What the egos of a batch have seen so far."""
 
-    def __init__(self, scenarios: Sequence[Scenario]) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], extra: Sequence[int] = ()) -> None:
+        """`extra` makes room, in each frame of each scenario, for boxes beyond the log's."""
         frames = PAST + max(scenario.samples for scenario in scenarios)
-        self.seen = [_blank(scenario.traffic, frames, self.extra_boxes(scenario)) for scenario in scenarios]
+        self.seen = [_blank(s.traffic, frames, extra[b] * s.samples if extra else 0) for b, s in enumerate(scenarios)]
         self.seen_list = typed_list(self.seen)
         self.logged_list = typed_list(scenario.traffic for scenario in scenarios)
-
-    def extra_boxes(self, scenario: Scenario) -> int:
-        """How many boxes may be shown beyond those of the log."""
-        return 0
 
     def reveal(self, row: int, ego: np.ndarray, active: np.ndarray) -> None:
         """Add the next frame to each active scenario. `ego` [B, T, 10] is known up to and including `row`."""

@@ -1,0 +1,218 @@
+"""nuPlan's reactive traffic: vehicles follow their lanes under IDM, while pedestrians and objects replay the log."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numba.typed import List
+
+from icdp.scene.geometry import Box, boxes_overlap, make_box
+from icdp.scene.kernels import inner, kernel, typed_list
+from icdp.scene.log import HEADING
+from icdp.scene.map import Map, centre_line
+from icdp.scene.scenario import PAST, Scenario
+from icdp.scene.traffic import RED, Traffic, world_box
+from icdp.scene.vehicle import Vehicle
+from icdp.sim.agents import (
+    ROUTE_MEMORY,
+    arc_ahead,
+    create_agents,
+    is_replayed,
+    load_box,
+    needs_path,
+    next_segment,
+    shows,
+    store_box,
+    take_segment,
+)
+from icdp.sim.ego import ego_box, ego_speed, full_states
+from icdp.sim.idm import HEADWAY_S, NO_LEADER, Leader, Style, idm_acceleration, nearer, standing_polygon, to_beat
+from icdp.sim.paths import ARC, extended, pose_at
+from icdp.sim.replay import Replay, add_box, copy_box, open_frame
+from icdp.sim.strips import (
+    TOUCH,
+    Strip,
+    box_to_box,
+    hull,
+    make_strip,
+    polygon_to_box,
+    polygon_to_strip,
+    strip_to_box,
+    strip_to_strip,
+    y_range,
+)
+
+STYLE = Style(acceleration=1.0, braking=2.0, exponent=4)
+RADIUS_M = 100.0  # an agent farther from the ego is gone for good
+
+Fleet = tuple[Map, Vehicle, np.ndarray, list[np.ndarray]]
+"""A scenario's map, its ego's size, its AGENT rows and the path of each."""
+
+
+class Reactive(Replay):
+    def __init__(self, scenarios: Sequence[Scenario]) -> None:
+        starts = [(s.map, s.vehicle, full_states(s.expert[:1])[0], s.traffic) for s in scenarios]
+        fleets = [_create_fleet(*start) for start in starts]
+        super().__init__(scenarios, [len(fleet[2]) for fleet in fleets])
+        self.fleets = typed_list(fleets)
+
+    def reveal(self, row: int, ego: np.ndarray, active: np.ndarray) -> None:
+        if row < PAST:
+            super().reveal(row, ego, active)
+        else:
+            _react(self.fleets, self.logged_list, self.seen_list, row, ego, active)
+
+
+@kernel
+def _create_fleet(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic) -> Fleet:
+    agents, paths = create_agents(map, vehicle, ego, logged, PAST), List()
+    for agent in agents:
+        paths.append(extended(np.empty((0, 5)), centre_line(map, agent["route"][-1]), True))
+        agent["pose"][0], agent["pose"][1], agent["pose"][2] = pose_at(paths[-1], agent["arc"])
+    return map, vehicle, agents, paths
+
+
+@kernel
+def _react(
+    fleets: list[Fleet], logged: list[Traffic], seen: list[Traffic], row: int, ego: np.ndarray, active: np.ndarray
+) -> None:
+    for b in range(len(active)):
+        if active[b]:
+            map, vehicle, agents, paths = fleets[b]
+            if row > PAST:  # the agents see the new lights and pedestrians, but the ego of the step before
+                _step(map, vehicle, agents, paths, logged[b], row, ego[b, row - 1])
+            _show(agents, logged[b], seen[b], row, ego[b, row])
+
+
+@inner
+def _show(agents: np.ndarray, logged: Traffic, seen: Traffic, row: int, state: np.ndarray) -> None:
+    open_frame(logged, seen, row, state)
+    for a in range(len(agents)):
+        agent, heading = agents[a], agents[a]["pose"][2]
+        if agent["live"]:
+            box = seen.boxes[add_box(logged, seen, row, agent["source"], agent["pose"][0], agent["pose"][1])]
+            box["heading"] = heading
+            box["vx"], box["vy"] = agent["speed"] * math.cos(heading), agent["speed"] * math.sin(heading)
+    for i in range(logged.frames[row]["boxes"][0], logged.frames[row]["boxes"][1]):
+        if is_replayed(logged.kinds[logged.boxes[i]["track"]]):
+            copy_box(logged, seen, row, i)
+
+
+@kernel
+def _step(
+    map: Map, vehicle: Vehicle, agents: np.ndarray, paths: list[np.ndarray], logged: Traffic, row: int, ego: np.ndarray
+) -> None:
+    """Move the agents in turn. Each sees those before it where they now are."""
+    frame = logged.frames[row]
+    seconds = frame["time_us"] * 1e-6 - logged.frames[row - 1]["time_us"] * 1e-6  # rounded as in nuPlan
+    boxes = np.empty((1 + frame["boxes"][1] - frame["boxes"][0], 6))
+    boxes = boxes[: _plain_obstacles(ego_box(ego, vehicle), logged, row, boxes)]
+    for agent in agents:
+        agent["live"] &= (agent["pose"][0] - boxes[0, 0]) ** 2 + (agent["pose"][1] - boxes[0, 1]) ** 2 <= RADIUS_M**2
+    for a in range(len(agents)):
+        agent = agents[a]
+        if not agent["live"]:
+            continue
+        path = paths[a]
+        while needs_path(agent, path):
+            segment = next_segment(map, logged, row, agent["route"][-1])
+            if segment < 0:
+                break
+            path = paths[a] = take_segment(map, agent, path, segment)
+        ahead = make_strip(path, arc_ahead(path, agent["arc"]), path[-1, ARC], agent["width"], 0.0)
+        own, around = _sweep(agent, path), hull(path, ahead)
+        leader = _among_boxes(agent, path, own, ahead, around, boxes, ego)
+        leader = _among_stop_lines(map, logged, row, agent, path, own, ahead, leader)
+        for other in range(len(agents)):
+            if other != a and _may_lead(agents[other], around):
+                leader = _against_agent(agent, path, own, ahead, agents[other], paths[other], leader)
+        _advance(agent, path, leader, map.segments[agent["route"][-1]]["speed_limit"], seconds)
+
+
+@inner
+def _plain_obstacles(ego: Box, logged: Traffic, row: int, out: np.ndarray) -> int:
+    """Write the ego's box and then the replayed ones, and count them."""
+    count, frame = 1, logged.frames[row]
+    store_box(out[0], ego)
+    for i in range(frame["boxes"][0], frame["boxes"][1]):
+        if is_replayed(logged.kinds[logged.boxes[i]["track"]]):
+            store_box(out[count], world_box(frame, logged.boxes[i]))
+            count += 1
+    return count
+
+
+@inner
+def _sweep(agent: np.void, path: np.ndarray) -> Strip:
+    return make_strip(path, agent["sweep"][0], agent["sweep"][1], agent["width"], 0.0)
+
+
+@inner
+def _gap_to_box(agent: np.void, path: np.ndarray, own: Strip, box: Box, limit: float) -> float:
+    return strip_to_box(path, own, box, box_to_box(load_box(agent["box"]), box, limit))
+
+
+@inner
+def _among_boxes(
+    agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, around: Box, boxes: np.ndarray, ego: np.ndarray
+) -> Leader:
+    """All but the ego, which is first, count as standing: walking pedestrians too."""
+    leader = NO_LEADER
+    for i in range(len(boxes)):
+        box = load_box(boxes[i])
+        if boxes_overlap(around, box) and strip_to_box(path, ahead, box, TOUCH) < TOUCH:
+            speed = 0.0 if i else ego_speed(ego) * math.cos(ego[HEADING] - agent["pose"][2])
+            leader = nearer(leader, Leader(_gap_to_box(agent, path, own, box, to_beat(leader)), speed, box[1]))
+    return leader
+
+
+@inner
+def _among_stop_lines(
+    map: Map, logged: Traffic, row: int, agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, leader: Leader
+) -> Leader:
+    for i in range(ROUTE_MEMORY):
+        segment = agent["route"][i]
+        span = map.segments[segment]["stop_lines"]
+        if segment < 0 or span[0] == span[1] or not shows(logged, row, segment, RED):
+            continue
+        for polygon in map.links[span[0] : span[1]]:
+            if polygon_to_strip(map, polygon, path, ahead, TOUCH) < TOUCH:
+                gap = polygon_to_box(map, polygon, load_box(agent["box"]), to_beat(leader))
+                leader = nearer(leader, standing_polygon(map, polygon, polygon_to_strip(map, polygon, path, own, gap)))
+    return leader
+
+
+@inner
+def _may_lead(other: np.void, around: Box) -> bool:
+    return other["live"] and (
+        boxes_overlap(around, load_box(other["hull"])) or boxes_overlap(around, load_box(other["box"]))
+    )
+
+
+@inner
+def _against_agent(
+    agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, other: np.void, other_path: np.ndarray, leader: Leader
+) -> Leader:
+    """The gap is between both agents' sweeps, so the headway counts twice and a crossing agent can lead."""
+    box, sweep = load_box(other["box"]), _sweep(other, other_path)
+    if strip_to_strip(path, ahead, other_path, sweep, strip_to_box(path, ahead, box, TOUCH)) >= TOUCH:
+        return leader
+    gap = _gap_to_box(agent, path, own, box, to_beat(leader))
+    gap = strip_to_box(other_path, sweep, load_box(agent["box"]), strip_to_strip(path, own, other_path, sweep, gap))
+    low, high = y_range(other_path, sweep, box) if gap == 0 else (box[1], box[1])
+    return nearer(leader, Leader(gap, other["speed"] * math.cos(other["pose"][2] - agent["pose"][2]), (low + high) / 2))
+
+
+@inner
+def _advance(agent: np.void, path: np.ndarray, leader: Leader, limit: float, seconds: float) -> None:
+    """`limit` is that of the last segment of its route, wherever the agent is. With no leader, the path's end leads."""
+    end, half_length = path[-1, ARC], 0.5 * agent["length"]
+    gap = leader.gap if leader.gap < math.inf else end - agent["arc"] - half_length
+    agent["target_speed"] = limit if limit > 0 else agent["target_speed"]
+    acceleration = idm_acceleration(STYLE, agent["speed"], agent["target_speed"], gap, leader.speed)
+    agent["arc"] += agent["speed"] * seconds
+    agent["speed"] = max(agent["speed"] + acceleration * seconds, 0.0)
+    agent["pose"][0], agent["pose"][1], agent["pose"][2] = x, y, heading = pose_at(path, agent["arc"])
+    agent["sweep"][0] = arc_ahead(path, max(agent["arc"] - half_length, agent["least_arc"]))
+    agent["sweep"][1] = min(agent["arc"] + half_length + HEADWAY_S * agent["speed"], end)
+    store_box(agent["box"], make_box(x, y, heading, agent["length"], agent["width"]))
+    store_box(agent["hull"], hull(path, _sweep(agent, path)))
