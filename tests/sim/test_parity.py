@@ -26,7 +26,7 @@ def test_one_controller_step(runs, reference):
                 k, wheelbase, state = 10 * i, scenario.vehicle.wheelbase, np.empty(10)
                 poses = np.ascontiguousarray(plans[f"{key}_poses"][i])
                 commands = track(ego[k], scenario.time_us[k], time_us.copy(), poses, wheelbase)
-                move(ego[k], commands, np.diff(scenario.time_us)[k] * 1e-6, wheelbase, state)
+                move(ego[k], commands, np.diff(scenario.time_us)[k] * 1e-6, scenario.vehicle, state)
                 np.testing.assert_allclose(state, ego[k + 1], rtol=0, atol=1e-7, err_msg=f"{key}, sample {k}")
                 checked += 1
     assert checked == sum(len(array) for name, array in plans.items() if name.endswith("poses"))

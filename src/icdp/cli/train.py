@@ -13,6 +13,9 @@ def train(
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's or checkpoint's networks.")] = None,
     bc_updates: Annotated[int | None, Option(metavar="N", help="Updates of cloning.")] = None,
     updates: Annotated[int | None, Option(metavar="N", help="Updates after cloning, the warm-up included.")] = None,
+    vehicle: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="pacifica, truck or a TOML profile. Default: as recorded.")
+    ] = None,
     seed: Annotated[int | None, Option(metavar="S")] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML.")] = None,
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Any setting, such as batch_size=128.")] = None,
@@ -32,6 +35,7 @@ def train(
         init=init,
         bc_updates=bc_updates,
         updates=updates,
+        vehicle=vehicle,
         seed=seed,
         config=config,
         set=dict(item.split("=", 1) for item in set or ()),

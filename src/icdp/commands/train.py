@@ -8,6 +8,8 @@ from typing import Any
 from icdp.errors import IcdpError
 from icdp.files import claim_folder, write_json
 from icdp.progress import progress, say, silenced, warn
+from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle_file import read_vehicle
 
 
 def train(
@@ -19,6 +21,7 @@ def train(
     init: Path | str | None = None,
     bc_updates: int | None = None,
     updates: int | None = None,
+    vehicle: Path | str | Vehicle | None = None,
     seed: int | None = None,
     config: Path | str | None = None,
     set: Mapping[str, Any] | None = None,
@@ -46,7 +49,8 @@ def train(
     changes |= {key: value for key, value in named.items() if value is not None}
     method, preset = method or changes.pop("method", None), preset or changes.pop("preset", None)
     parent = find_checkpoint(Path(init)) if init else None
-    request = recipes.Request(method=method, preset=preset, init=parent, changes=changes)
+    profile = read_vehicle(vehicle) if vehicle else None
+    request = recipes.Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
 
     with join_team(place) as team, silenced(not team.leads), ExitStack() as held:
         resuming = (folder / MANIFEST).exists()
@@ -54,7 +58,8 @@ def train(
         recipe = recipes.resumed_recipe(folder, request) if resuming else recipes.new_recipe(request, usual_preset)
         settings = Settings().changed(recipe["settings"])
         schedule, horizon = settings.schedule, settings.architecture.horizon
-        corpus = Corpus(logs, recipes.training_logs(logs, recipe), horizon, settings.selection, schedule.seed)
+        entries, ego = recipes.training_logs(logs, recipe), recipe["vehicle"] and Vehicle(**recipe["vehicle"])
+        corpus = Corpus(logs, entries, horizon, settings.selection, schedule.seed, ego)
         recipe = recipes.with_data(recipe, logs, corpus)
         say(
             f"{recipe['method']}, preset {recipe['preset']}, on {team.size} × {place.type}: "

@@ -23,6 +23,7 @@ from icdp.planners.choose import PlannerSpec
 from icdp.progress import progress, say
 from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle_file import mismatch
 from icdp.store.reader import Store
 from icdp.store.scenarios import Choice
 from icdp.store.splits import NAMED_SPLITS, resolve_split
@@ -109,9 +110,8 @@ def _vehicle_warning(request: Request, store: Store, choices: Sequence[Choice]) 
         return
     drivers = {(choice.log, choice.driver) for choice in choices}
     driven = [request.vehicle] if request.vehicle else (store.log(log).vehicle(n) for log, n in sorted(drivers))
-    if other := next((vehicle for vehicle in driven if vehicle != trained), None):
-        sizes = [f"{v.length:.2f} × {v.width:.2f} m, wheelbase {v.wheelbase:.2f} m" for v in (trained, other)]
-        yield f"the planner was trained for another vehicle ({sizes[0]}) than it drives ({sizes[1]}); see --vehicle"
+    if warning := next(filter(None, (mismatch(trained, vehicle) for vehicle in driven)), None):
+        yield f"{warning}; see --vehicle"
 
 
 def _restarted(request: Request, store: Store, out: Path) -> dict[str, Any]:

@@ -78,5 +78,7 @@ class Actor(nn.Module):
 
     def forward(self, scene: Scene, noise: Tensor) -> Tensor:
         """Drive: one plan [B, H, 3] for each scene, from unit noise [B, steps, D]."""
-        actions = diffusion.sample(partial(self.denoise, self.encode(scene)), noise[:, :, None])
+        denoise, draws = partial(self.denoise, self.encode(scene)), noise[:, :, None]
+        # One time serves the whole batch, so an exported model holds the schedule as constants.
+        actions = diffusion.decode(denoise, draws[:, 0], noise.new_ones(1), draws[:, 1:])
         return self.space.decode(actions[:, 0])

@@ -24,7 +24,7 @@ class NetworkPlanner(BatchPlanner):
     def start(self, missions: Sequence[Mission]) -> None:
         self._maps = typed_list(mission.map for mission in missions)
         self._routes = typed_list(np.array(mission.route, np.int32) for mission in missions)
-        self._vehicles = np.array([mission.vehicle for mission in missions], np.float64)
+        self._vehicles = np.array([mission.vehicle.size for mission in missions], np.float64)
         self._seeds = np.array([(mission.seed, mission.start_time_us) for mission in missions], np.int64)
 
     def plan(self, observations: Observations) -> Plans:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from icdp.scene.traffic import Traffic
-from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle import Vehicle, recorded_vehicle
 
 X, Y, HEADING, VX, VY, AX, AY, STEERING, YAW_RATE, YAW_ACCELERATION = range(10)
 """Columns of an ego state: the rear axle's pose in the world, then its motion in its own frame (x forwards).
@@ -15,7 +15,7 @@ Logs keep the first seven. The simulator starts the other three at zero, as nuPl
 
 DRIVER = np.dtype(
     [
-        ("vehicle", "f8", 4),  # the fields of a Vehicle
+        ("vehicle", "f8", 4),  # a Vehicle's `size`
         ("frames", "i4", 2),  # [start, stop): an unbroken stretch that is fit to drive and to learn from
         ("legs", "i4", 2),  # [start, stop) in `legs`
         ("first_state", "i4"),  # the row of `states` at its first frame
@@ -73,7 +73,7 @@ class Log:
     notes: dict[str, int] = field(default_factory=dict)  # what was skipped or repaired, in words, and how often
 
     def vehicle(self, driver: int) -> Vehicle:
-        return Vehicle(*self.drivers[driver]["vehicle"].tolist())
+        return recorded_vehicle(self.drivers[driver]["vehicle"])
 
     def driver_states(self, driver: int) -> np.ndarray:
         """[n, 7], from the driver's first frame to its last."""

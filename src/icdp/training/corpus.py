@@ -11,7 +11,7 @@ from icdp.progress import progress
 from icdp.scene.kernels import kernel, typed_list
 from icdp.scene.log import Log
 from icdp.scene.traffic import STEP_US
-from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle import Vehicle, recorded_vehicle
 from icdp.store.reader import LogEntry, Store
 from icdp.training.recording import MOMENT, recording_of
 
@@ -34,7 +34,13 @@ class Corpus:
     """Transitions 0.1 s apart in some of a store's logs. Row i of `starts` begins a run of `counts[i]` of them."""
 
     def __init__(
-        self, store: Store, entries: Sequence[LogEntry], horizon: int, selection: Selection = EVERYTHING, seed: int = 0
+        self,
+        store: Store,
+        entries: Sequence[LogEntry],
+        horizon: int,
+        selection: Selection = EVERYTHING,
+        seed: int = 0,
+        vehicle: Vehicle | None = None,
     ) -> None:
         self.entries = _on_maps(sorted(entries, key=lambda entry: entry.name), selection.maps)
         map_rows = {name: row for row, name in enumerate(sorted({entry.map_name for entry in self.entries}))}
@@ -44,11 +50,11 @@ class Corpus:
                 logs.append(store.log(entry.name))
                 runs.append(_runs_of(logs[-1], horizon, selection.types))
                 bar.advance()
-        self.recordings = typed_list(recording_of(log) for log in logs)
+        self.recordings = typed_list(recording_of(log, vehicle) for log in logs)
         self.maps = typed_list(store.map(name) for name in map_rows)
         self.types = sorted({UNTAGGED}.union(*(log.types for log in logs)))
         vehicles = np.unique(np.concatenate([log.drivers["vehicle"] for log in logs]), axis=0)
-        self.vehicle = Vehicle(*vehicles[0].tolist()) if len(vehicles) == 1 else None  # if all drivers have the same
+        self.vehicle = vehicle or (recorded_vehicle(vehicles[0]) if len(vehicles) == 1 else None)  # None if they vary
         self._strides = np.array([log.stride for log in logs])
 
         for row, (log, (starts, _)) in enumerate(zip(logs, runs, strict=True)):

@@ -9,6 +9,7 @@ from typing import Any
 from icdp.errors import IcdpError
 from icdp.model.architecture import Architecture
 from icdp.model.checkpoint import describe
+from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import LogEntry, Store
 from icdp.training.corpus import Corpus
 from icdp.training.run import MANIFEST, VERSION, read_run
@@ -28,6 +29,7 @@ class Request:
     preset: str | None
     init: Path | None  # a checkpoint
     changes: Mapping[str, Any]
+    vehicle: Vehicle | None = None
 
 
 def new_recipe(request: Request, usual_preset: str) -> Recipe:
@@ -54,15 +56,17 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "settings": flat,
         "init": parent.get("weights_hash"),
         "drives": parent.get("drives", []),
+        "vehicle": request.vehicle and request.vehicle.facts(),
     }
 
 
 def resumed_recipe(folder: Path, request: Request) -> Recipe:
     recipe = read_run(folder)
-    began = {key: recipe[key] for key in ("method", "preset", "init")} | recipe["settings"]
+    began = {key: recipe[key] for key in ("method", "preset", "init", "vehicle")} | recipe["settings"]
     flat = Settings().changed(recipe["settings"]).changed(request.changes).flat()
     init = describe(request.init)["weights_hash"] if request.init else None
-    asked = {"method": request.method, "preset": request.preset, "init": init} | flat
+    vehicle = request.vehicle and request.vehicle.facts()
+    asked = {"method": request.method, "preset": request.preset, "init": init, "vehicle": vehicle} | flat
     for key, value in asked.items():
         if value is not None and value != began[key] and key not in FREE_ON_RESUMING:
             raise IcdpError(
@@ -100,7 +104,7 @@ def with_data(recipe: Recipe, store: Store, corpus: Corpus) -> Recipe:
             "`icdp inspect` shows what ingest left out"
         )
     return recipe | {
-        "vehicle": corpus.vehicle and corpus.vehicle._asdict(),
+        "vehicle": corpus.vehicle and corpus.vehicle.facts(),
         "transitions": corpus.by_type(),
         "sources": sorted({entry.source for entry in corpus.entries}),
         "drives": sorted({*recipe["drives"], *(entry.drive for entry in corpus.entries)}),

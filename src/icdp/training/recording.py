@@ -1,11 +1,13 @@
 """Logs and moments in them, as kernels take them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from icdp.scene.log import Log
 from icdp.scene.traffic import Traffic
+from icdp.scene.vehicle import Vehicle, recorded_vehicle
 
 SURVEYED_SOURCES = ("nuplan", "argoverse")  # their maps draw the drivable area; for others it is made from lanes
 
@@ -20,11 +22,18 @@ class Recording(NamedTuple):
     routes: np.ndarray
     stride: int
     surveyed: bool
+    top_speed: float
 
 
-def recording_of(log: Log) -> Recording:
+def recording_of(log: Log, vehicle: Vehicle | None = None) -> Recording:
+    """`vehicle` takes the place of each that was driven, with its rear axle where that one's was."""
+    drivers = log.drivers.copy()
+    if vehicle:
+        drivers["vehicle"] = vehicle.size
+    driven = [vehicle] if vehicle else map(recorded_vehicle, drivers["vehicle"].tolist())
+    top_speed = max((each.top_speed for each in driven), default=math.inf)
     surveyed = log.source.lower().startswith(SURVEYED_SOURCES)
-    return Recording(log.traffic, log.drivers, log.states, log.legs, log.routes, log.stride, surveyed)
+    return Recording(log.traffic, drivers, log.states, log.legs, log.routes, log.stride, surveyed, top_speed)
 
 
 MOMENT = np.dtype([("log", "i4"), ("map", "i4"), ("driver", "i4"), ("leg", "i4"), ("frame", "i4"), ("type", "i4")])

@@ -64,7 +64,7 @@ def score_path(
     comfort, total = comfort_bounds_met(path, speeds), 0.0
     for h in range(len(road)):
         astray = logged_road[h]["on_route"] and not road[h]["on_route"]
-        terms = step_terms(road[h], allowance, astray, speeds[h + 1], ttc[h], comfort[h], settings)
+        terms = step_terms(road[h], allowance, astray, speeds[h + 1], ttc[h], comfort[h], settings, log.top_speed)
         progress, area, centre, direction, speed, time, comfortable, area_penalty, ttc_penalty = terms
         step_reward = progress * area * centre * direction * speed * time * comfortable - area_penalty - ttc_penalty
         total += settings.discount**h * step_reward
@@ -75,7 +75,14 @@ def score_path(
 
 @inner
 def step_terms(
-    road: np.void, allowance: float, astray: bool, speed: float, ttc: float, bounds_met: float, settings: Reward
+    road: np.void,
+    allowance: float,
+    astray: bool,
+    speed: float,
+    ttc: float,
+    bounds_met: float,
+    settings: Reward,
+    top_speed: float = math.inf,
 ) -> tuple[float, ...]:
     """The terms of Eq. 35, in the order of TERMS. `astray` is off the route while the human is on it."""
     least, soft, hard = settings.least_factor, settings.soft_off_road_m, settings.hard_off_road_m
@@ -83,7 +90,7 @@ def step_terms(
     limit = road["speed_limit"] if road["speed_limit"] > 0 else settings.default_speed_limit_m_s
     overspeed = abs(speed) - limit - settings.speed_tolerance_m_s
     return (
-        _ramp(road["advance"], 0.0, limit * STEP_S),
+        _ramp(road["advance"], 0.0, min(limit, top_speed) * STEP_S),
         least if astray else max(least, 1 - off_road / hard),
         1 - 0.5 * _ramp(road["to_centre"], CENTRE_TOLERANCE_M, road["to_centre"] + road["to_border"]),
         1 - (1 - least) * _ramp(math.degrees(road["heading_error"]), settings.direction_tolerance_deg, 90.0),
