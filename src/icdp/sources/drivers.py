@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,6 +32,13 @@ class Tag(NamedTuple):
     track: int | None = None
 
 
+class Ego(NamedTuple):
+    """A driver that the source chose itself, with the frames at which its scenarios begin."""
+
+    vehicle: Vehicle
+    starts: Sequence[int]
+
+
 def build_log(
     tracks: Tracks,
     map: Map,
@@ -43,21 +50,28 @@ def build_log(
     recorder_vehicle: Vehicle | None = None,
     borrow: bool = True,
     tags: Sequence[Tag] = (),
+    cast: Mapping[int, Ego] | None = None,
 ) -> Log:
     """A log, which is also a drive, whose drivers are the `recorder`'s track and, with `borrow`, all other vehicles.
 
-    The recorder's stretches are cut into scenarios end to end. A borrowed vehicle gives at most one.
+    The recorder's stretches are cut into scenarios end to end. A borrowed vehicle gives at most one. A `cast` names
+    the only vehicles to borrow, and their scenarios.
     """
     tracks = completed(tracks)
     traffic, barred = _traffic(tracks), tracks.flagged(BARRED)
     notes: Counter[str] = Counter(tracks.notes)
     stretches: list[Stretch] = []
     scenarios: list[tuple[int, int, int]] = []
-    for track, rows in _candidates(tracks, recorder, borrow, notes):
+    for track, rows in _candidates(tracks, recorder, borrow, notes, cast):
         frames, vehicle = tracks.frame[rows], recorder_vehicle if track == recorder else None
+        ego = cast.get(track) if cast else None
+        vehicle = ego.vehicle if ego else vehicle
         unfit = barred[rows] | _excluded(track, frames, tags)
         own = list(stretches_of(map, track, frames, tracks.time_us[frames], tracks.state[rows], unfit, vehicle))
-        cut = _end_to_end(own, len(frames), notes) if track == recorder else _one_scenario(own, notes)
+        if ego:
+            cut = _starting_at(own, ego.starts)
+        else:
+            cut = _end_to_end(own, len(frames), notes) if track == recorder else _one_scenario(own, notes)
         scenarios += [(len(stretches) + driver, start, count) for driver, start, count in cut]
         stretches += own
     notes["inferred routes that step sideways where the map has no link"] += sum(
@@ -100,11 +114,14 @@ def _traffic(tracks: Tracks) -> Traffic:
     return build_traffic(seen.time_us, seen.kinds, seen.frame, seen.track, seen.state, seen.lights)
 
 
-def _candidates(tracks: Tracks, recorder: int | None, borrow: bool, notes: Counter[str]) -> Iterator[tuple[int, slice]]:
+def _candidates(
+    tracks: Tracks, recorder: int | None, borrow: bool, notes: Counter[str], cast: Mapping[int, Ego] | None
+) -> Iterator[tuple[int, slice]]:
     """The tracks that may be the ego, each with its rows."""
     bounds = np.searchsorted(tracks.track, np.arange(len(tracks.kinds) + 1)).tolist()
     for track, (start, stop) in enumerate(pairwise(bounds)):
-        if start < stop and (track == recorder or (borrow and tracks.kinds[track] == VEHICLE)):
+        borrowed = borrow and tracks.kinds[track] == VEHICLE if cast is None else track in cast
+        if start < stop and (track == recorder or borrowed):
             if track == recorder or np.ptp(tracks.state[start:stop, POSITION], axis=0).max() > PARKED_M:
                 yield track, slice(start, stop)
             else:
@@ -132,6 +149,15 @@ def _end_to_end(stretches: list[Stretch], frames: int, notes: Counter[str]) -> l
     ]
 
 
+def _starting_at(stretches: list[Stretch], frames: Sequence[int]) -> list[tuple[int, int, int]]:
+    return [
+        (driver, frame - stretch.first_frame, SCENARIO_FRAMES)
+        for driver, stretch in enumerate(stretches)
+        for frame in frames
+        if 0 <= frame - stretch.first_frame <= stretch.plannable - SCENARIO_FRAMES
+    ]
+
+
 def _one_scenario(stretches: list[Stretch], notes: Counter[str]) -> list[tuple[int, int, int]]:
     for driver, stretch in enumerate(stretches):
         if (count := min(SCENARIO_FRAMES, stretch.plannable)) >= SHORTEST_SCENARIO_FRAMES:
@@ -155,7 +181,9 @@ def _token(log: str, track: str, time_us: int) -> int:
 
 
 def _pack_drivers(map: Map, stretches: list[Stretch]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    drivers, legs, routes, first_state = [], [], [], 0
+    legs: list[tuple] = []
+    routes: list[int] = []
+    drivers, first_state = [], 0
     for stretch in stretches:
         first, count, first_leg = stretch.first_frame, len(stretch.states), len(legs)
         reached = np.concatenate([[0], np.cumsum(block_lengths(map, stretch.route))[:-1]])

@@ -51,7 +51,7 @@ def stretches_of(
     starts = (np.diff(frames, prepend=-2) != 1) | _jumps(boxes)
     footing = _footing(map, boxes)
     for run in np.split(np.arange(len(boxes)), np.flatnonzero(starts)[1:]):
-        own = vehicle or _vehicle(*boxes[run[0], SIZE])
+        own = vehicle or vehicle_of_box(*boxes[run[0], SIZE])
         states = _ego_states(boxes[run], time_us[run], own)
         for start, stop in _clean_spans(np.where(barred[run] | (states[:, VX] < -FASTEST_REVERSE), AWAY, footing[run])):
             route, places = trace_route(map, states[start:stop])
@@ -75,7 +75,7 @@ def spans(mask: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _vehicle(length: float, width: float) -> Vehicle:
+def vehicle_of_box(length: float, width: float) -> Vehicle:
     return car_of_size(length, width)._replace(axle_to_centre=AXLE_SHARE * float(length))
 
 
