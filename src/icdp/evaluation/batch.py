@@ -68,6 +68,7 @@ def _open(setup: Setup) -> Store:
     if getattr(_kept, "id", None) != setup.id:
         release()
         _kept.store, _kept.id = Store(setup.store), setup.id
+    _kept.store.release()
     return _kept.store
 
 

@@ -184,3 +184,4 @@ def _write_maps(store: Store, outcomes: Sequence[Outcome], path: Path) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as maps:
         for name in sorted(views):
             maps.writestr(zipfile.ZipInfo(scenery_name(name)), pack_scenery(store.map(name), views[name]))
+            store.release()

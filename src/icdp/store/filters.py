@@ -13,7 +13,7 @@ from icdp.scene.log import HEADING, VX, VY, Log
 from icdp.scene.map import Map
 from icdp.store.cutting import devkit_window
 from icdp.store.reader import Store
-from icdp.store.scenarios import UNKNOWN_TYPE, Choice
+from icdp.store.scenarios import UNKNOWN_TYPE, Choice, scan
 
 ROW_S = 0.05
 
@@ -79,8 +79,7 @@ class TokenSet:
 def _anchors(store: Store, logs: Sequence[str], rule: Filter) -> Groups:
     wanted = None if rule.scenario_tokens is None else TokenSet(rule.scenario_tokens)
     parts = defaultdict(list)
-    for number, name in enumerate(logs):
-        log = store.log(name)
+    for number, log in enumerate(scan(store, logs)):
         types = _frame_types(log, rule.scenario_types)
         frames = np.arange(len(types)) if wanted is None else wanted.rows_in(log.tokens)
         frames = frames[types[frames] >= 0] if rule.scenario_types is not None else frames
@@ -143,11 +142,10 @@ def _choices(store: Store, logs: Sequence[str], groups: Groups) -> Iterator[Choi
     frames = defaultdict(list)
     for name, group in groups.items():
         for token, _, number, frame in group.tolist():
-            frames[number].append((f"{token:016x}", name, frame))
-    for number in sorted(frames):
-        log = store.log(logs[number])
+            frames[logs[number]].append((f"{token:016x}", name, frame))
+    for log in scan(store, sorted(frames)):
         time_us = log.traffic.frames["time_us"].copy()
-        for token, name, frame in frames[number]:
+        for token, name, frame in frames[log.name]:
             yield Choice(log.name, token, name, 0, frame, *devkit_window(time_us, log.stride, frame, name))
 
 
@@ -155,7 +153,7 @@ def _by_log(store: Store, choices: Sequence[Choice]) -> Iterator[tuple[Log, list
     own = defaultdict(list)
     for choice in choices:
         own[choice.log].append(choice)
-    return ((store.log(name), own[name]) for name in own)
+    return ((log, own[log.name]) for log in scan(store, own))
 
 
 def _tests(rule: Filter) -> Iterator[tuple[str, Callable[[Log, Map, Choice], bool]]]:

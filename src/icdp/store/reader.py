@@ -52,6 +52,10 @@ class Store:
             self._open_maps[name] = self._decoded(decode_map, self.maps[name])
         return self._open_maps[name]
 
+    def release(self) -> None:
+        """Let the pages read so far leave this process's memory, once no array refers to them."""
+        self._files, self._open_maps = {}, {}
+
     def record(self, entry: Entry) -> memoryview:
         if entry.file not in self._files and not (self.folder / entry.file).exists():
             entry = self._moved(entry)

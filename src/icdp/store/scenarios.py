@@ -1,5 +1,6 @@
 """Cutting a scenario out of a stored log."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,14 @@ class Choice(NamedTuple):
     anchor: int
     first: int
     iterations: int
+
+
+def scan(store: Store, names: Iterable[str]) -> Iterator[Log]:
+    """Logs in turn, in bounded memory however many there are."""
+    for count, name in enumerate(names):
+        if count % 256 == 0:
+            store.release()
+        yield store.log(name)
 
 
 def listed_scenarios(log: Log) -> list[Choice]:

@@ -12,7 +12,7 @@ from icdp.store.filters import Filter, TokenSet, apply_filter
 from icdp.store.index import LogEntry
 from icdp.store.reader import Store
 from icdp.store.roles import ROLES, nuplan_drives
-from icdp.store.scenarios import Choice, listed_scenarios
+from icdp.store.scenarios import Choice, listed_scenarios, scan
 from icdp.store.split_files import TOKEN, FilterFile, read_split_file
 
 NAMED_SPLITS = (*ROLES, "all")
@@ -76,10 +76,13 @@ def _digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(sorted(texts)).encode()).hexdigest()[:16]
 
 
+def _listed(store: Store, logs: Iterable[str]) -> list[Choice]:
+    return [choice for log in scan(store, logs) for choice in listed_scenarios(log)]
+
+
 def _by_role(store: Store, role: str) -> Split:
-    entries = [entry for entry in store.entries(None if role == "all" else role) if entry.scenarios]
-    if entries:
-        return Split(choices=[choice for entry in entries for choice in listed_scenarios(store.log(entry.name))])
+    if names := [entry.name for entry in store.entries(None if role == "all" else role) if entry.scenarios]:
+        return Split(choices=_listed(store, names))
     counts = {other: sum(entry.scenarios for entry in store.entries(other)) for other in ROLES}
     if not any(counts.values()):
         raise IcdpError(f"none of the {len(store.logs):,} logs in {store.folder} holds a scenario of at least 6 s")
@@ -93,8 +96,7 @@ def _by_names(store: Store, names: Sequence[str]) -> Split:
     logs = {name: log for name in names for log in (Path(name).name.removesuffix(".db"), name) if log in store.logs}
     tokens = frozenset(name for name in names if name not in logs and TOKEN.fullmatch(name))
     holders = _locate(store, store.entries(), tokens)
-    choices = [choice for log in set(logs.values()) for choice in listed_scenarios(store.log(log))]
-    choices += _named_scenarios(store, holders)
+    choices = _listed(store, set(logs.values())) + _named_scenarios(store, holders)
     choices = list({(choice.log, choice.token): choice for choice in choices}.values())
     found = {choice.token for choice in choices} | logs.keys()
     missing = [name for name in names if name not in found]
@@ -112,31 +114,38 @@ def _by_names(store: Store, names: Sequence[str]) -> Split:
 
 def _named_scenarios(store: Store, holders: dict[str, str]) -> list[Choice]:
     """A nuPlan token is cut by the devkit's rule. Any other is one of the scenarios that ingest chose."""
-    logs = [store.log(name) for name in sorted(set(holders.values()))]
-    listed = [choice for log in logs for choice in listed_scenarios(log) if choice.token in holders]
-    rule = Filter(scenario_tokens=frozenset(holders))
-    return listed + apply_filter(store, [log.name for log in logs if len(log.tokens)], rule)
+    logs, rule = set(holders.values()), Filter(scenario_tokens=frozenset(holders))
+    listed = [choice for choice in _listed(store, logs) if choice.token in holders]
+    return listed + apply_filter(store, [name for name in logs if _takes_filters(store.logs[name])], rule)
+
+
+def _takes_filters(entry: LogEntry) -> bool:
+    return entry.source == "nuplan" and "--thin" not in entry.options
 
 
 def _locate(store: Store, entries: Sequence[LogEntry], tokens: frozenset[str]) -> dict[str, str]:
     """The log that holds each token. Training logs, which are most of a dataset, are searched last."""
     wanted, holders = TokenSet(tokens), dict[str, str]()
-    for entry in sorted(entries, key=lambda entry: -ROLES.index(entry.role)):
+    for log in scan(store, (entry.name for entry in sorted(entries, key=lambda entry: -ROLES.index(entry.role)))):
         if len(holders) == len(tokens):
             break
-        log = store.log(entry.name)
         for own in (log.tokens, log.windows["token"].copy()):
-            holders |= {f"{token:016x}": entry.name for token in own[wanted.rows_in(own)].tolist()}
+            holders |= {f"{token:016x}": log.name for token in own[wanted.rows_in(own)].tolist()}
     return holders
 
 
 def _official_list(choices: Sequence[Choice]) -> str | None:
     cut_alike = all(choice.type in MAPPED_TYPES for choice in choices)
-    return OFFICIAL_LISTS.get(_digest(choice.token for choice in choices)) if cut_alike else None
+    return official_name(choice.token for choice in choices) if cut_alike else None
+
+
+def official_name(tokens: Iterable[str]) -> str | None:
+    """The name of the official list that holds just these tokens."""
+    return OFFICIAL_LISTS.get(_digest(tokens))
 
 
 def _by_filter(store: Store, file: FilterFile, seed: int) -> Split:
-    entries = [entry for entry in store.entries() if entry.source == "nuplan" and "--thin" not in entry.options]
+    entries = [entry for entry in store.entries() if _takes_filters(entry)]
     if not entries:
         raise IcdpError("a devkit filter needs nuPlan logs that were ingested without --thin, and there are none")
     is_random = file == FilterFile(rule=TEST14_RANDOM, official_role=file.official_role and "test")
