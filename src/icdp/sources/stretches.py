@@ -80,10 +80,11 @@ def vehicle_of_box(length: float, width: float) -> Vehicle:
 
 
 def _jumps(boxes: np.ndarray) -> np.ndarray:
+    """The rows after a jump, with the next two: a velocity from positions still spans it."""
     steps = np.diff(boxes[:, :3], axis=0, prepend=boxes[:1, :3])
-    return (np.hypot(*steps[:, POSITION].T) > LONGEST_STEP_M) | (
-        np.abs(wrap_all(steps[:, HEADING])) > SHARPEST_STEP_RAD
-    )
+    jumps = np.hypot(*steps[:, POSITION].T) > LONGEST_STEP_M
+    jumps |= np.abs(wrap_all(steps[:, HEADING])) > SHARPEST_STEP_RAD
+    return np.convolve(jumps, [1, 1, 1])[: len(jumps)] > 0
 
 
 def _clean_spans(footing: np.ndarray) -> Iterator[tuple[int, int]]:

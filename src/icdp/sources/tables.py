@@ -157,7 +157,7 @@ def _csv_batches(path: Path, required: Collection[str], wanted: Collection[str])
 
     with pyarrow.csv.open_csv(
         path,
-        pyarrow.csv.ReadOptions(skip_rows=line + 1, column_names=numbered, use_threads=False),
+        pyarrow.csv.ReadOptions(skip_rows=line + 1, column_names=numbered, use_threads=False, encoding="utf-8-sig"),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=ragged),
         pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
     ) as reader:

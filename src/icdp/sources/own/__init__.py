@@ -9,7 +9,7 @@ from pathlib import Path
 from icdp.errors import IcdpError
 from icdp.sources.job import LogJob, MapJob, Unreadable
 from icdp.sources.own.drive import DriveFiles, read_log
-from icdp.sources.own.map import read_map
+from icdp.sources.own.roads import read_map
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 
