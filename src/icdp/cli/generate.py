@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def generate(
+    out: Annotated[Path, Option(metavar="STORE", help="The store to make or add to.")],
+    scenarios: Annotated[int | None, Option(metavar="N", help="Default: 2,016 of traffic, or 100 of a trial.")] = None,
+    family: Annotated[
+        str, Option(metavar="NAME", help="traffic, or a trial: braking-lead, overtaking or curves.")
+    ] = "traffic",
+    seed: Annotated[int, Option(metavar="S", help="Another seed gives other maps and drivers.")] = 0,
+    vehicle: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="Every ego is this vehicle. Default: any in traffic, the truck in a trial."),
+    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: one for each core.")] = None,
+) -> None:
+    """Generate traffic on random maps into a store. It needs no dataset."""
+    import icdp
+
+    icdp.generate(out, scenarios=scenarios, family=family, seed=seed, vehicle=vehicle, workers=workers)

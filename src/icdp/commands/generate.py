@@ -1,0 +1,68 @@
+"""Generating traffic into a store."""
+
+from pathlib import Path
+
+from icdp.errors import IcdpError, unknown
+from icdp.progress import progress, say
+from icdp.scene.kernels import core_count
+from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle_file import read_vehicle
+from icdp.sources.generated.families import FAMILIES, Drive, drives_of, make_records
+from icdp.sources.intake import Outcome
+from icdp.store.index import Index
+from icdp.store.roles import ROLES
+from icdp.store.writer import writing
+from icdp.workers import worker_pool
+
+MOST_SCENARIOS = 1_000_000
+LONGEST_VEHICLE_M, WIDEST_VEHICLE_M = 13.0, 3.0
+DRIVES_PER_WORKER = 12  # fewer are made sooner than a process starts
+
+
+def generate(
+    out: str | Path,
+    *,
+    scenarios: int | None = None,
+    family: str = "traffic",
+    seed: int = 0,
+    vehicle: str | Path | Vehicle | None = None,
+    workers: int | None = None,
+) -> Outcome:
+    """Add generated drives to the store `out`, or finish what an earlier call began. The options are `icdp generate`'s."""
+    store, drives = Path(out).expanduser(), _drives(family.lower().replace("_", "-"), scenarios, seed, vehicle)
+    count = min(core_count(), len(drives) // DRIVES_PER_WORKER + 1) if workers is None else min(workers, len(drives))
+    with worker_pool(count) as pool, writing(store) as writer:
+        _refuse_other_settings(store, writer.index, drives)
+        outcome = Outcome(unchanged=[drive.name for drive in drives if drive.name in writer.index.logs])
+        missing = [drive for drive in drives if drive.name not in writer.index.logs]
+        with progress("generating", len(drives), unit="drives", done=len(outcome.unchanged)) as bar:
+            for map, log in pool.map(make_records, missing):
+                writer.add(map)
+                outcome.added.append(writer.add(log).name)
+                bar.advance()
+    say(f"{store}: {len(outcome.added):,} added, {len(outcome.unchanged):,} unchanged")
+    return outcome
+
+
+def _drives(family: str, scenarios: int | None, seed: int, vehicle: str | Path | Vehicle | None) -> list[Drive]:
+    if family not in FAMILIES:
+        raise unknown("family", family, FAMILIES)
+    scenarios = FAMILIES[family].scenarios if scenarios is None else scenarios
+    if not 1 <= scenarios <= MOST_SCENARIOS:
+        raise IcdpError(f"scenarios is {scenarios}; give 1 to {MOST_SCENARIOS:,}")
+    ego = read_vehicle(vehicle) if isinstance(vehicle, str | Path) else vehicle or FAMILIES[family].vehicle
+    if ego and (ego.length > LONGEST_VEHICLE_M or ego.width > WIDEST_VEHICLE_M):
+        raise IcdpError(
+            f"the vehicle is {ego.length:g} m by {ego.width:g} m; generated roads fit up to {LONGEST_VEHICLE_M:g} m by "
+            f"{WIDEST_VEHICLE_M:g} m"
+        )
+    return list(drives_of(family, int(scenarios), int(seed), ego))
+
+
+def _refuse_other_settings(store: Path, index: Index, drives: list[Drive]) -> None:
+    for drive in drives:
+        if drive.name in index.logs and index.logs[drive.name].stamp != drive.stamp:
+            raise IcdpError(
+                f"{store} already holds {drive.name}, made with another --scenarios, --vehicle or version of icdp; "
+                "give the same settings to resume, another --seed to add more drives, or another --out"
+            )
