@@ -14,7 +14,7 @@ from icdp.sim.collisions import box_speed
 from icdp.sim.ego import ego_box, ego_speed
 from icdp.sim.idm import HEADWAY_S
 from icdp.sim.lanes import MOST_SEGMENTS
-from icdp.sim.paths import ARC, extended
+from icdp.sim.paths import ARC, arc_ahead, extended
 
 DEFAULT_SPEED = 10.0
 LEAST_PATH_M = 20.0
@@ -133,12 +133,6 @@ def take_segment(map: Map, agent: np.void, path: np.ndarray, segment: int) -> np
     agent["route"][-1] = segment
     agent["arc"] = agent["least_arc"] = arc_ahead(path, agent["arc"])
     return extended(path, centre_line(map, segment), True)
-
-
-@inner
-def arc_ahead(path: np.ndarray, arc: float) -> float:
-    """Where the part of a path from an arc length on begins. It is never empty: at the end, it is the last edge."""
-    return arc if arc < path[-1, ARC] else path[-2, ARC]
 
 
 @inner

@@ -54,8 +54,20 @@ def _containing(map: Map, candidates: np.ndarray, x: float, y: float, out: np.nd
 
 
 @inner
+def _along_chains(map: Map, previous: np.ndarray, x: float, y: float, out: np.ndarray, count: int) -> int:
+    """Other maps than nuPlan's cross a junction by a chain of connectors, which must count as one."""
+    for segment in previous:
+        row = map.segments[segment]
+        if row["connector"] and not has(out[:count], segment):
+            for i in range(row["successors"][0], row["successors"][1]):
+                if map.segments[map.links[i]]["connector"] and not has(out[:count], map.links[i]):
+                    count += _containing(map, map.links[i : i + 1], x, y, out[count:])
+    return count
+
+
+@inner
 def _follow(map: Map, previous: np.ndarray, x: float, y: float, out: np.ndarray) -> int:
-    count = _containing(map, previous, x, y, out)
+    count = _along_chains(map, previous, x, y, out, _containing(map, previous, x, y, out))
     if count or len(previous) != 1:
         return count
     span = map.segments[previous[0]]["successors"]
@@ -104,11 +116,15 @@ def _narrow(map: Map, segments: np.ndarray, later: np.ndarray) -> int:
             segments[i] = later[i]
         return len(later)
     kept = 0
-    if len(later) == 1 and not map.segments[later[0]]["connector"]:
-        for segment in segments:
-            if _leads_to(map, segment, later[0]):
-                segments[kept] = segment
-                kept += 1
+    for segment in segments:
+        borne_out = False
+        for other in later:
+            chained = map.segments[segment]["connector"] and map.segments[other]["connector"]
+            into_lane = len(later) == 1 and not map.segments[other]["connector"]
+            borne_out |= (chained or into_lane) and _leads_to(map, segment, other)
+        if borne_out:
+            segments[kept] = segment
+            kept += 1
     return kept or len(segments)
 
 

@@ -77,6 +77,12 @@ def pose_at(path: np.ndarray, arc: float) -> tuple[float, float, float]:
 
 
 @inner
+def arc_ahead(path: np.ndarray, arc: float) -> float:
+    """Where the part of a path from an arc length on begins. It is never empty: at the end, it is the last edge."""
+    return arc if arc < path[-1, ARC] else path[-2, ARC]
+
+
+@inner
 def arc_nearest(path: np.ndarray, x: float, y: float) -> float:
     """As `geometry.project`, but skipping the stretches of a long path that cannot be nearest."""
     least, arc = math.inf, 0.0

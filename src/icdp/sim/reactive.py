@@ -15,7 +15,6 @@ from icdp.scene.traffic import RED, Traffic, world_box
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.agents import (
     ROUTE_MEMORY,
-    arc_ahead,
     create_agents,
     is_replayed,
     load_box,
@@ -27,7 +26,7 @@ from icdp.sim.agents import (
 )
 from icdp.sim.ego import ego_box, ego_speed, full_states
 from icdp.sim.idm import HEADWAY_S, NO_LEADER, Leader, Style, idm_acceleration, nearer, standing_polygon, to_beat
-from icdp.sim.paths import ARC, extended, pose_at
+from icdp.sim.paths import ARC, arc_ahead, extended, pose_at
 from icdp.sim.replay import Replay, add_box, copy_box, open_frame
 from icdp.sim.strips import (
     TOUCH,
