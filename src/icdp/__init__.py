@@ -8,7 +8,7 @@ from typing import Any
 
 from icdp.errors import IcdpError
 
-_COMMANDS = ("ingest", "inspect", "train", "eval", "report", "bench")
+_COMMANDS = ("ingest", "generate", "inspect", "train", "eval", "report", "export", "bench")
 
 __all__ = ["IcdpError", *_COMMANDS]
 

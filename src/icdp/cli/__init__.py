@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from icdp.cli import eval, ingest, inspect, train
+from icdp.cli import bench, eval, export, generate, ingest, inspect, report, train
 from icdp.errors import IcdpError
 
 app = typer.Typer(
@@ -14,7 +14,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (ingest.ingest, inspect.inspect, train.train, eval.eval):
+for command in (
+    ingest.ingest,
+    generate.generate,
+    inspect.inspect,
+    train.train,
+    eval.eval,
+    report.report,
+    export.export,
+    bench.bench,
+):
     app.command()(command)
 
 

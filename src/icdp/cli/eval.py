@@ -13,7 +13,7 @@ def eval(
         str,
         Argument(
             metavar="PLANNER",
-            help="A run folder, a checkpoint, module:Class, or log, constant-velocity, idm or pdm-closed.",
+            help="A run folder, a checkpoint, FILE.onnx, module:Class, or log, constant-velocity, idm or pdm-closed.",
         ),
     ],
     store: Annotated[Path, Argument(metavar="STORE")],

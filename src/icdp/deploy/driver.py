@@ -1,6 +1,6 @@
 """Driving one frame at a time. The driver keeps the history that the simulator otherwise would."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +17,9 @@ from icdp.scene.traffic import KINDS, STEP_US, Traffic, build_traffic
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.ego import STATE_SIZE
 from icdp.sim.planner import BatchPlanner, Mission, Observations
+
+ON_TIME_US = 2000  # a frame this near its place in the history is taken as it is, as the simulator takes a log's
+REMEMBERED_US = 60_000_000  # a track that is gone for longer gives up its number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,13 +42,34 @@ class Plan(NamedTuple):
 class _Seen(NamedTuple):
     time_us: int
     ego: np.ndarray
-    numbers: dict[tuple[Hashable, int], int]  # of each name and kind, in the order of `boxes`
+    numbers: np.ndarray  # of the track of each box
     boxes: np.ndarray
     lights: np.ndarray
 
 
+class _Tracks:
+    """Small numbers for named road users. They are used again, so memory stays flat however long the drive."""
+
+    def __init__(self) -> None:
+        self.kinds = bytearray()
+        self._known: OrderedDict[tuple[Hashable, int], tuple[int, int]] = OrderedDict()  # number, and when last seen
+
+    def numbers(self, names: Sequence[Hashable], kinds: np.ndarray, time_us: int) -> np.ndarray:
+        numbers = []
+        for key in zip(names, kinds.tolist(), strict=True):
+            numbers.append(self._known.pop(key)[0] if key in self._known else self._spare(time_us))
+            self._known[key], self.kinds[numbers[-1]] = (numbers[-1], time_us), key[1]
+        return np.array(numbers, np.int64)
+
+    def _spare(self, time_us: int) -> int:
+        if self._known and next(iter(self._known.values()))[1] < time_us - REMEMBERED_US:
+            return self._known.popitem(last=False)[1][0]
+        self.kinds.append(0)
+        return len(self.kinds) - 1
+
+
 class Driver:
-    """One drive along one route. Give it a frame every 0.1 s, and ask for a plan after any of them."""
+    """One drive. Give it frames about every 0.1 s or more often, and ask for a plan after any of them."""
 
     def __init__(
         self,
@@ -56,12 +80,15 @@ class Driver:
         goal: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
-        """`route` lists blocks of the map. It is repaired to start where the ego is at the first plan."""
         self._planner, self._map, self._vehicle, self._seed = planner, map, vehicle, seed
-        self._route = _rows("route", np.asarray(route, np.int32), len(map.blocks))
+        self._history: deque[_Seen] = deque()
+        self._tracks = _Tracks()
+        self.reroute(route, goal)
+
+    def reroute(self, route: ArrayLike, goal: ArrayLike | None = None) -> None:
+        """`route` lists blocks of the map. The next plan repairs it to start at the ego. The history is kept."""
+        self._route = _rows("route", np.asarray(route, np.int32), len(self._map.blocks))
         self._goal = np.full(3, np.nan) if goal is None else np.array(goal, np.float64)
-        self._history: deque[_Seen] = deque(maxlen=PAST + 1)
-        self._kinds = bytearray()
         self._step = 0
 
     def observe(self, frame: Frame) -> None:
@@ -69,13 +96,10 @@ class Driver:
         if self._history and frame.time_us <= self._history[-1].time_us:
             raise IcdpError(f"time_us is {frame.time_us}, which is not after the last, {self._history[-1].time_us}")
         ego, kinds, boxes, lights = _checked(frame, self._map)
-        keys = list(zip(frame.tracks, kinds.tolist(), strict=True))
-        known = {key: number for seen in self._history for key, number in seen.numbers.items()}
-        for key in keys:
-            if key not in known:
-                known[key] = len(self._kinds)
-                self._kinds.append(key[1])
-        self._history.append(_Seen(int(frame.time_us), ego, {key: known[key] for key in keys}, boxes, lights))
+        time_us = int(frame.time_us)
+        self._history.append(_Seen(time_us, ego, self._tracks.numbers(frame.tracks, kinds, time_us), boxes, lights))
+        while self._history[0].time_us < time_us - (PAST + 1) * STEP_US:
+            self._history.popleft()
 
     def plan(self) -> Plan:
         if not self._history:
@@ -106,14 +130,12 @@ class Driver:
         )
 
     def _observations(self) -> Observations:
-        first, lacking = self._history[0], PAST + 1 - len(self._history)
-        blanks = [
-            _Seen(first.time_us - back * STEP_US, first.ego, {}, first.boxes[:0], first.lights[:0])
-            for back in range(lacking, 0, -1)
-        ]
-        frames = [*blanks, *self._history]
+        stamps = np.array([seen.time_us for seen in self._history])
+        wanted = stamps[-1] + STEP_US * np.arange(-PAST, 1)
+        nearest = np.abs(stamps - wanted[:, None]).argmin(axis=1).tolist()
+        frames = [_at(self._history[i], time_us) for i, time_us in zip(nearest, wanted.tolist(), strict=True)]
         ego = np.array([seen.ego for seen in frames])
-        traffic = _traffic(frames, np.array(self._kinds, np.uint8), np.round(ego[:, :2]))
+        traffic = _traffic(frames, np.array(self._tracks.kinds, np.uint8), np.round(ego[:, :2]))
         return Observations(
             step=self._step,
             now=PAST,
@@ -125,6 +147,23 @@ class Driver:
         )
 
 
+def coasted(boxes: np.ndarray, seconds: float) -> np.ndarray:
+    """Boxes [N, 7] moved on at their velocities."""
+    moved = boxes.copy()
+    moved[:, :2] += seconds * boxes[:, 5:]
+    return moved
+
+
+def _at(seen: _Seen, time_us: int) -> _Seen:
+    """The frame for a place in the history, from the nearest one that came. One that was dropped stays empty."""
+    late_us = time_us - seen.time_us
+    if abs(late_us) <= ON_TIME_US:
+        return seen
+    if abs(late_us) > STEP_US // 2:
+        return _Seen(time_us, seen.ego, seen.numbers[:0], seen.boxes[:0], seen.lights[:0])
+    return seen._replace(time_us=time_us, boxes=coasted(seen.boxes, late_us / 1e6))
+
+
 def _traffic(frames: Sequence[_Seen], kinds: np.ndarray, origins: np.ndarray) -> Traffic:
     rows = np.arange(len(frames))
     lit = rows.repeat([len(seen.lights) for seen in frames])
@@ -132,7 +171,7 @@ def _traffic(frames: Sequence[_Seen], kinds: np.ndarray, origins: np.ndarray) ->
         np.array([seen.time_us for seen in frames]),
         kinds,
         rows.repeat([len(seen.boxes) for seen in frames]),
-        np.array([number for seen in frames for number in seen.numbers.values()], np.int64),
+        np.concatenate([seen.numbers for seen in frames]),
         np.concatenate([seen.boxes for seen in frames]),
         np.column_stack([lit, np.concatenate([seen.lights for seen in frames])]),
         origins,

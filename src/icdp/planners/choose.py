@@ -15,6 +15,7 @@ from typing import Any
 
 from icdp.errors import IcdpError, unknown
 from icdp.planners.custom import OneByOne
+from icdp.planners.exported import ExportedPlanner
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.planner import BatchPlanner
 
@@ -41,7 +42,7 @@ class PlannerSpec:
 
 
 def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
-    """`planner` is a built-in name, a run, a checkpoint, "module:Class", or a class or object from Python."""
+    """`planner` is a built-in name, a run, a checkpoint, an export, "module:Class", or a Python class or object."""
     if not isinstance(planner, str | Path):
         return _custom(planner, partial(_batched, planner))
     if isinstance(planner, str) and (name := planner.lower().replace("_", "-")) in (LOG, *BUILT_IN):
@@ -53,7 +54,7 @@ def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
         return _custom(_find_class(*place, name), partial(_named_class, *place, name), str(planner))
     if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
         raise IcdpError(f"{unknown('planner', planner, [LOG, *BUILT_IN])} (or give a run folder or module:Class)")
-    return _trained(path, device)
+    return _exported(path) if path.suffix.lower() == ".onnx" and not path.is_dir() else _trained(path, device)
 
 
 def _built_in(name: str) -> BatchPlanner:
@@ -89,6 +90,29 @@ def _load_weights(checkpoint: Path, weights_hash: str, device: str | None) -> Ba
     planner = LearnedPlanner(find_checkpoint(checkpoint), device)
     if describe(checkpoint)["weights_hash"] != weights_hash:
         raise IcdpError(f"{checkpoint} was replaced while it was being scored; score a copy that stays as it is")
+    return planner
+
+
+def _exported(path: Path) -> PlannerSpec:
+    """Its hash is the file's, so its results are never mixed with those of the run that it came from."""
+    planner = ExportedPlanner(path, threads=1)
+    run = dict(planner.description["run"])
+    return PlannerSpec(
+        name=path.name,
+        kind="trained",
+        make=partial(_load_export, path.resolve(), planner.file_hash),
+        batch_size=128,
+        weights_hash=planner.file_hash,
+        facts={"exported_from": run.pop("weights_hash")} | run,
+        drives=frozenset(planner.description["training_data"]["drives"]),
+        vehicle=planner.vehicle,
+    )
+
+
+def _load_export(path: Path, file_hash: str) -> BatchPlanner:
+    planner = ExportedPlanner(path)
+    if planner.file_hash != file_hash:
+        raise IcdpError(f"{path} was replaced while it was being scored; score a copy that stays as it is")
     return planner
 
 

@@ -56,6 +56,7 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "settings": flat,
         "init": parent.get("weights_hash"),
         "drives": parent.get("drives", []),
+        "sources": parent.get("sources", []),
         "vehicle": request.vehicle and request.vehicle.facts(),
     }
 
@@ -106,7 +107,7 @@ def with_data(recipe: Recipe, store: Store, corpus: Corpus) -> Recipe:
     return recipe | {
         "vehicle": corpus.vehicle and corpus.vehicle.facts(),
         "transitions": corpus.by_type(),
-        "sources": sorted({entry.source for entry in corpus.entries}),
+        "sources": sorted({*recipe["sources"], *(entry.source for entry in corpus.entries)}),
         "drives": sorted({*recipe["drives"], *(entry.drive for entry in corpus.entries)}),
         "logs": {entry.name: entry.digest for entry in corpus.entries},
     }
