@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from icdp.commands.report import leave_report
 from icdp.errors import IcdpError, unknown
 from icdp.evaluation.result import Result
 from icdp.evaluation.run import Request, evaluate
 from icdp.planners.choose import choose_planner
+from icdp.planners.degraded import Degradation
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
 from icdp.sim.loop import MODES
@@ -23,6 +25,10 @@ def eval(
     split: str | Path = "val",
     limit: int | None = None,
     vehicle: str | Path | Vehicle | None = None,
+    noise: float = 0.0,
+    missed: float = 0.0,
+    delay: float = 0.0,
+    grip: float | None = None,
     seed: int = 0,
     device: str | None = None,
     batch_size: int | None = None,
@@ -31,8 +37,9 @@ def eval(
 ) -> Result:
     """Score `planner` and write the folder `out`, or finish what an earlier call began there.
 
-    `planner` is "log", "constant-velocity", "idm", "pdm-closed", a run folder, a checkpoint, "module:Class", or a
-    planner class or object. A scenario that fails counts as 0 and raises nothing: check `result.complete`.
+    `planner` is "log", "constant-velocity", "idm", "pdm-closed", a run folder, a checkpoint, an ONNX file,
+    "module:Class", or a planner class or object. A scenario that fails counts as 0 and raises nothing: check
+    `result.complete`.
     """
     for name, value in {"limit": limit, "batch size": batch_size, "workers": workers}.items():
         if value is not None and value < 1:
@@ -48,9 +55,12 @@ def eval(
         split=split.lower() if isinstance(split, str) and split.lower() in NAMED_SPLITS else split,
         limit=limit,
         vehicle=read_vehicle(vehicle) if vehicle else None,
+        degradation=Degradation(noise=noise, missed=missed, delay=delay, grip=grip),
         seed=seed,
     )
-    return evaluate(request, opened, Path(out), batch_size or request.planner.batch_size, workers, scheduler)
+    result = evaluate(request, opened, Path(out), batch_size or request.planner.batch_size, workers, scheduler)
+    leave_report(result, opened)
+    return result
 
 
 def _modes(mode: str) -> tuple[str, ...]:

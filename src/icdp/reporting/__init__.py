@@ -1,0 +1,1 @@
+"""Results to a page, to tables and to GIFs."""

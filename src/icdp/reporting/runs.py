@@ -1,0 +1,136 @@
+"""The runs that a report compares, ours or the devkit's, and how they are gathered into planners."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from icdp.evaluation.outcome import OK, Outcome
+from icdp.evaluation.result import Result
+from icdp.reporting.style import PLANNER_COLOURS
+from icdp.reporting.training import read_training
+
+Key = tuple[str, str]
+"""A scenario's token, and a mode."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    """One result folder, or one planner's rows in a devkit file."""
+
+    source: Path
+    name: str
+    recipe: Hashable  # equal for the seeds and checkpoints of one recipe
+    outcomes: dict[Key, Outcome]
+    official: str | None  # the name of the official split that it covers in full
+    facts: str  # what was scored, in words
+    missing: int = 0  # how many of the split's scenarios or logs the store lacked
+    notes: Sequence[str] = ()
+    result: Result | None = None  # None for the devkit's
+    training: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return self.source.name
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """One row of the comparison: a run, or several seeds or checkpoints of one recipe."""
+
+    name: str
+    colour: str
+    runs: list[Run]
+
+    @cached_property
+    def outcomes(self) -> dict[Key, list[tuple[Run, Outcome]]]:
+        """Each scenario's outcomes, worst first."""
+        found = defaultdict(list)
+        for run in self.runs:
+            for key, outcome in run.outcomes.items():
+                found[key].append((run, outcome))
+        return {key: sorted(own, key=lambda pair: pair[1].score) for key, own in found.items()}
+
+    @cached_property
+    def scores(self) -> dict[Key, float]:
+        """Each scenario's mean over the runs."""
+        return {key: fmean(outcome.score for _, outcome in own) for key, own in self.outcomes.items()}
+
+    def scores_in(self, mode: str) -> dict[Key, float]:
+        return {key: score for key, score in self.scores.items() if key[1] == mode}
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """What must go with its name wherever a score is quoted."""
+        outcomes = [outcome for run in self.runs for outcome in run.outcomes.values()]
+        flags = {
+            "incomplete": any(run.missing for run in self.runs) or any(o.status != OK for o in outcomes),
+            "overlaps training": any(outcome.overlap for outcome in outcomes),
+            "scored by the devkit": any(run.result is None for run in self.runs),
+        }
+        return [flag for flag, raised in flags.items() if raised]
+
+
+def run_of(result: Result) -> Run:
+    planner, settings, split = (result.summary[part] for part in ("planner", "settings", "split"))
+    training = read_training(result.folder)
+    conditions = {key: value for key, value in settings.items() if key not in ("seed", "modes", "weights_hash")}
+    tokens = frozenset(outcome.token for outcome in result.outcomes)
+    return Run(
+        source=result.folder.resolve(),
+        name=planner["name"],
+        recipe=(training.get("recipe") or planner["weights_hash"], repr(conditions), tokens),
+        outcomes={(outcome.token, outcome.mode): outcome for outcome in result.outcomes},
+        official=split["official"] if settings["vehicle"] is None else None,
+        facts=_facts(result.summary),
+        missing=split["missing"],
+        notes=[*split["notes"], *result.summary["warnings"]],
+        result=result,
+        training=training,
+    )
+
+
+def _facts(summary: Mapping[str, Any]) -> str:
+    planner, split = summary["planner"], summary["split"]
+    parts = [f"{planner['name']}, a {planner['kind']} planner"]
+    if "update" in planner:
+        parts = [f"{planner['method']}, {planner['preset']}, seed {planner['seed']}, update {planner['update']:,}"]
+    if planner["weights_hash"]:
+        parts.append(f"hash {planner['weights_hash']}")
+    size = f"{summary['scenarios']:,} scenarios of {summary['mean_seconds']:.1f} s on average"
+    return "; ".join([*parts, f"{split['official'] or split['name']}: {size} from {summary['logs']:,} logs"])
+
+
+def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
+    """Runs that were given the same name form a row; so do unnamed runs of one recipe."""
+    groups: dict[Hashable, list[Run]] = defaultdict(list)
+    for name, run in runs:
+        groups[name or (run.recipe,)].append(run)
+    names = [key if isinstance(key, str) else _shared_name(own) for key, own in groups.items()]
+    places = [key if isinstance(key, str) else own[0].source.name for key, own in groups.items()]
+    names = _told_apart(names, places)
+    names = _told_apart(names, [str(number + 1) for number in range(len(names))])
+    return [
+        Planner(name, PLANNER_COLOURS[number % len(PLANNER_COLOURS)], own)
+        for number, (name, own) in enumerate(zip(names, groups.values(), strict=True))
+    ]
+
+
+def _shared_name(runs: Sequence[Run]) -> str:
+    """What "icdp-seed0" and "icdp-seed1" have in common is "icdp"."""
+    if len(names := {run.name for run in runs}) == 1:
+        return runs[0].name
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    stem = "".join(letters[0] for letters in shared).rstrip("0123456789").rstrip("-_. =").removesuffix("seed")
+    return stem.rstrip("-_. ") or f"{runs[0].name} and {len(names) - 1} more"
+
+
+def _told_apart(names: Sequence[str], hints: Sequence[str]) -> list[str]:
+    uses = Counter(names)
+    return [
+        name if uses[name] == 1 or hint == name else f"{name} ({hint})" for name, hint in zip(names, hints, strict=True)
+    ]
