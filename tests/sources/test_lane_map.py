@@ -3,9 +3,10 @@ import pytest
 from sources.roads import WIDTH, arc, blocks_of, junction, straight
 
 from icdp.errors import IcdpError
+from icdp.scene.lane_names import entry_rows
 from icdp.scene.map import DRIVABLE, INTERSECTION, LEFT, STOP_LINE, linked
 from icdp.scene.map_index import contains, inside_any
-from icdp.sources.lane_map import entry_rows, map_from_lanes
+from icdp.sources.lane_map import map_from_lanes
 from icdp.sources.lanes import lane_around, lane_between
 
 

@@ -18,10 +18,9 @@ from sources.samples import write_osm
 
 import icdp
 from icdp.errors import IcdpError
+from icdp.scene.lane_names import entry_rows, lane_id
 from icdp.scene.map import linked
 from icdp.scene.traffic import BICYCLE, GENERIC_OBJECT, GREEN, PEDESTRIAN, RED, VEHICLE
-from icdp.sources.lane_map import entry_rows
-from icdp.sources.lanes import lane_id
 from icdp.store.reader import Store
 
 

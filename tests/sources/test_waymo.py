@@ -5,11 +5,11 @@ from sources.samples import message, waymo_scenario, write_tfrecord
 
 import icdp
 from icdp.errors import IcdpError
+from icdp.scene.lane_names import entry_rows
 from icdp.scene.map import DRIVABLE
 from icdp.scene.map_index import inside_any
 from icdp.scene.route import has_gap
 from icdp.scene.traffic import GREEN, RED
-from icdp.sources.lane_map import entry_rows
 from icdp.sources.waymo_records import checksum
 from icdp.store.reader import Store
 

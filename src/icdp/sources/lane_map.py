@@ -45,12 +45,6 @@ def map_from_lanes(lanes: Sequence[Lane], *, drivable: Sequence[Rings] = (), cro
     return build_map(segments, blocks, areas)
 
 
-def entry_rows(map: Map) -> dict[int, int]:
-    """The first segment of each lane, by the lane's id."""
-    ids, rows = np.unique(map.segments["id"], return_index=True)
-    return dict(zip(ids.tolist(), rows.tolist(), strict=True))
-
-
 def _segments(lanes: Sequence[Lane]) -> tuple[list[Segment], list[np.ndarray]]:
     pieces = cut_lanes(lanes)
     entries = np.cumsum([0, *(len(own) for own in pieces)]).tolist()

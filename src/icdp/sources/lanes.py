@@ -1,8 +1,6 @@
 """Lanes as simple sources give them, and cutting them into pieces that end side by side."""
 
 import bisect
-import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -31,13 +29,6 @@ class Lane:
     successors: Sequence[int] | None = None  # ids, of which unknown ones are ignored; None: those that start at its end
     speed_limit: float = float("nan")  # m/s
     signalled: bool = False  # whether a light controls the way into it
-
-
-def lane_id(name: str) -> int:
-    """A lane's name as a number: itself if it is one, else a hash."""
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name):
-        return int(name)
-    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big", signed=True)
 
 
 def lane_around(id: int, centre: np.ndarray, width: float | np.ndarray, **details: Any) -> Lane:

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from icdp.errors import IcdpError
+from icdp.scene.lane_names import entry_rows
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.map_builder import Rings
@@ -17,7 +18,7 @@ from icdp.scene.traffic import BICYCLE, GENERIC_OBJECT, GREEN, PEDESTRIAN, RED, 
 from icdp.scene.vehicle import PACIFICA
 from icdp.sources.drivers import build_log
 from icdp.sources.job import LogJob, MapJob, Unreadable
-from icdp.sources.lane_map import entry_rows, map_from_lanes, rings_of
+from icdp.sources.lane_map import map_from_lanes, rings_of
 from icdp.sources.lanes import Lane, arcs, lane_around
 from icdp.sources.levels import off_level
 from icdp.sources.tables import blaming

@@ -1,10 +1,11 @@
 """Turning simulated traffic into a map and a log, as every other source gives them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from icdp.scene.lane_names import entry_rows
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import STEP_US
@@ -14,7 +15,6 @@ from icdp.sources.generated.obstacles import Obstacle
 from icdp.sources.generated.road import NO_LIGHT, Road, map_of
 from icdp.sources.generated.shapes import direction
 from icdp.sources.generated.simulation import HEADING, ROOM, SPEED
-from icdp.sources.lane_map import entry_rows
 from icdp.sources.stretches import PLAN_FRAMES, vehicle_of_box
 from icdp.sources.tracks import Tracks
 
@@ -55,7 +55,9 @@ def record(order: Order, play: Play) -> tuple[Map, Log]:
         needed = max((start + SCENARIO_FRAMES + PLAN_FRAMES for start in starts), default=0)
         tags.append(Tag(max(int(inland), needed), len(play.trace), EXCLUDE, number))
     tracks = _tracks(play, map)
-    return map, build_log(tracks, map, name=order.name, source=SOURCE, map_name=order.name, tags=tags, cast=cast)
+    log = build_log(tracks, map, name=order.name, source=SOURCE, map_name=order.name, tags=tags, cast=cast)
+    # The play names its scenarios alone. Training weighs frames by what happens in them.
+    return map, replace(log, tags=log.tags[log.tags["type"] != log.types.index(play.type)])
 
 
 def _tracks(play: Play, map: Map) -> Tracks:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from icdp.errors import IcdpError, unknown
+from icdp.scene.lane_names import entry_rows, lane_id
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import GREEN, RED, UNKNOWN, YELLOW
 from icdp.sources.drivers import EXCLUDE, Tag, build_log
-from icdp.sources.lane_map import entry_rows
-from icdp.sources.lanes import lane_id
 from icdp.sources.levels import near_other_level, off_level
 from icdp.sources.own.clock import TOLERANCE_US, on_clock
 from icdp.sources.own.mistakes import check_on_map, checked_motion

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from icdp.errors import IcdpError
+from icdp.scene.lane_names import lane_id
 from icdp.scene.map import Map
 from icdp.sources import lanelet2
 from icdp.sources.lane_map import map_from_lanes
-from icdp.sources.lanes import SHORTEST_EDGE_M, Lane, arcs, lane_around, lane_id
+from icdp.sources.lanes import SHORTEST_EDGE_M, Lane, arcs, lane_around
 from icdp.sources.own.drive import DriveFiles, read_lights
 from icdp.sources.own.limits import settle_limits
 from icdp.sources.own.mistakes import looks_like_degrees
