@@ -62,7 +62,7 @@ def worker_pool(workers: int, scheduler: str | None = None) -> Iterator[Pool]:
     elif workers == 1:
         yield Pool(None, lambda: 1)
     else:
-        executor = ProcessPoolExecutor(workers, _Context(), initializer=_follow_parent)
+        executor = ProcessPoolExecutor(workers, _Context(), initializer=_start_worker)
         try:
             yield Pool(executor, lambda: workers)
         finally:
@@ -100,7 +100,7 @@ class _Context(SpawnContext):
     Process = _Process
 
 
-def _follow_parent() -> None:
+def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch() -> None:
@@ -108,5 +108,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each worker would start a thread for each core
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from icdp.errors import IcdpError
@@ -22,14 +23,13 @@ class LogTask:
     store: Path
     map: Entry  # workers take the map from the store, where they share one copy
     thin: bool
-    any_vehicle: bool
 
     @property
     def stamp(self) -> str:
-        return stamp_of(self.job.files, self.thin, self.any_vehicle)
+        return stamp_of(self.job.files, self.thin, self.job.options)
 
 
-def stamp_of(files: Iterable[Path], *options: bool) -> str:
+def stamp_of(files: Iterable[Path], *options: object) -> str:
     """A hash that changes whenever a file is written, made without reading any."""
     try:
         facts = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
@@ -38,10 +38,20 @@ def stamp_of(files: Iterable[Path], *options: bool) -> str:
     return hashlib.sha256(ascii((facts, options)).encode()).hexdigest()[:16]
 
 
+@lru_cache(maxsize=1)  # one Waymo file holds hundreds of maps
+def _digest(files: tuple[Path, ...], stamp: str) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()[:32]
+
+
 def convert_map(job: MapJob) -> Record | str:
     try:
         stamp, map = stamp_of(job.files), job.read()
-        return map_record(job.name, map, stamp=stamp, checks=job.check(map) if job.check else {})
+        checks = job.check(map) if job.check else {}
+        return map_record(job.name, map, stamp=stamp, source_digest=_digest(job.files, stamp), checks=checks)
     except Exception as error:
         return _cause(error, job)
 
@@ -49,11 +59,10 @@ def convert_map(job: MapJob) -> Record | str:
 def convert_log(task: LogTask) -> Record | str:
     map = decode_map(mapped_file(task.store, task.map)[task.map.offset :][: task.map.size])
     try:
-        stamp, log, options = task.stamp, task.job.read(map), []
-        on_road = count_on_road(map, log.states)
+        stamp, log, options = task.stamp, task.job.read(map), task.job.options
         if task.thin and log.stride > 1:
-            log, options = thinned(log), [*options, "--thin"]
-            on_road = count_on_road(map, log.states)
+            log, options = thinned(log), (*options, "--thin")
+        on_road = count_on_road(map, log.states)
         return log_record(log, task.role, stamp=stamp, on_road=on_road, options=" ".join(options))
     except Exception as error:
         return _cause(error, task.job)

@@ -8,7 +8,7 @@ from pathlib import Path
 from icdp.progress import progress
 from icdp.sources.conversion import LogTask, convert_log, convert_map, stamp_of
 from icdp.sources.job import LogJob, MapJob
-from icdp.store.index import Entry, LogEntry
+from icdp.store.index import Entry, LogEntry, MapEntry
 from icdp.store.writer import Record, Writer
 from icdp.workers import Pool
 
@@ -34,7 +34,6 @@ class Intake:
     roles: Mapping[str, str]  # by drive
     replace: bool
     thin: bool
-    any_vehicle: bool
     # A log names lanes by their rows in its map, so a new map and all its logs must be listed at one moment.
     _waiting: dict[str, list[Entry]] = field(default_factory=dict)
 
@@ -52,8 +51,7 @@ class Intake:
 
     def _task(self, job: LogJob, map: Entry) -> LogTask:
         role, store = self.roles[job.drive], self.writer.folder.absolute()
-        thin = self.thin and role == "train"
-        return LogTask(job=job, role=role, store=store, map=map, thin=thin, any_vehicle=self.any_vehicle)
+        return LogTask(job=job, role=role, store=store, map=map, thin=self.thin and role == "train")
 
     def _add_maps(self, jobs: Sequence[LogJob]) -> dict[MapKey, Entry | str]:
         """Each map's place in the store, or the reason that it has none."""
@@ -84,9 +82,12 @@ class Intake:
         stored = self.writer.index.maps.get(job.name)
         if stored and stored.digest == record.entry.digest:
             return stored
-        if not users:
+        if not stored or not users:
             return self.writer.add(record)
         if not self.replace:
+            assert isinstance(record.entry, MapEntry)
+            if stored.source_digest == record.entry.source_digest:
+                return stored  # the same file, with speed limits inferred from other drives
             return f"{job.files[0]} differs from the map {job.name} in the store; add --replace to take it"
         if absent := users - given:
             return _still_needed(job.name, absent)

@@ -30,6 +30,9 @@ class LogJob:
     files: tuple[Path, ...]
     map: MapJob
     read: Callable[[Map], Log]
+    # For --any-vehicle, where `read` gives the recording vehicle alone. With the same name it takes this job's place.
+    others: "LogJob | None" = None
+    options: tuple[str, ...] = ()  # those of ingest that chose this job
 
 
 @dataclass(frozen=True)

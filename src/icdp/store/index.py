@@ -27,6 +27,7 @@ class Entry:
 @dataclass(frozen=True, kw_only=True)
 class MapEntry(Entry):
     speed_limits: float  # the share of segments that have one
+    source_digest: str = ""  # of the source files' bytes
     checks: dict[str, bool] = field(default_factory=dict)  # assumptions about its format, and whether each holds
 
 

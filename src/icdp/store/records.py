@@ -41,7 +41,8 @@ def decode_log(record: memoryview) -> Log:
     arrays, facts = _decode(record)
     traffic = Traffic(*(arrays.pop(name) for name in Traffic._fields))
     arrays["track_names"] = arrays["track_names"].view(f"S{arrays['track_names'].shape[1]}")[:, 0]
-    return Log(traffic=traffic, **arrays, **facts | {"types": tuple(facts["types"])})
+    facts["types"] = tuple(facts["types"])
+    return Log(traffic=traffic, **arrays, **facts)
 
 
 def encode_map(map: Map) -> bytes:

@@ -35,10 +35,10 @@ def assign_roles(
     official: Mapping[str, str | None], chosen: Mapping[str, str], fixed: Mapping[str, str]
 ) -> dict[str, str]:
     """The role of each drive in `official`: its `fixed` one, else its official one, the user's, or a hash's."""
-    roles = {}
-    for drive, role in official.items():
-        roles[drive] = fixed.get(drive) or role or chosen.get(drive) or hashed_role(drive)
-    overruled = [drive for drive, role in chosen.items() if roles.get(drive, role) != role]
+    roles = {
+        drive: fixed.get(drive) or role or chosen.get(drive) or hashed_role(drive) for drive, role in official.items()
+    }
+    overruled = sorted(drive for drive in roles if chosen.get(drive, roles[drive]) != roles[drive])
     for drive in overruled:
         if not official[drive]:
             raise IcdpError(
@@ -46,7 +46,6 @@ def assign_roles(
                 f"scored on it; to make it {chosen[drive]}, ingest into a new store"
             )
     if overruled:
-        warn(
-            f"{len(overruled):,} listed drives keep their official roles, such as {overruled[0]} ({roles[overruled[0]]})"
-        )
+        example = f"{overruled[0]} is {roles[overruled[0]]}"
+        warn(f"{len(overruled):,} of the listed drives keep their official roles: {example}")
     return roles

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from icdp.errors import IcdpError
 from icdp.sources.job import LogJob, MapJob, Unreadable
 from icdp.sources.nuplan.log import drive_of, map_name_of, read_log
 from icdp.sources.nuplan.map import VERSIONS, check_map, read_map
+from icdp.sources.nuplan.others import SUFFIX, read_others
 from icdp.store.roles import nuplan_drives
 
 
@@ -25,7 +27,8 @@ def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadab
             continue
         drive = drive_of(file.stem)
         role = nuplan_drives()[drive].role if drive in nuplan_drives() else None
-        yield LogJob(name=file.stem, drive=drive, role=role, files=(file,), map=map, read=partial(read_log, file))
+        job = LogJob(name=file.stem, drive=drive, role=role, files=(file,), map=map, read=partial(read_log, file))
+        yield replace(job, others=replace(job, name=job.name + SUFFIX, read=partial(read_others, file)))
 
 
 def _map_job(name: str, log_folder: Path, maps: Path | None) -> MapJob:

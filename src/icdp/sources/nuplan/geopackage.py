@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ class Feature:
 
     @property
     def rings(self) -> list[np.ndarray]:
+        if isinstance(self.shape, shapely.Polygon) and not shapely.get_num_interior_rings(self.shape):
+            return [self.points]
         return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(self.shape))]
 
 
@@ -53,7 +56,7 @@ class GeoPackage:
         values = [column if column.endswith("fids") else f"CAST({column} AS NUMERIC)" for column in columns]
         query = f"SELECT {', '.join(['fid', geometry, *values])} FROM {name} WHERE {geometry} NOT NULL ORDER BY fid"
         rows = self._database.execute(query).fetchall()
-        shapes = self._shapes(name, [row[1] for row in rows], _system(described[1]))
+        shapes = self._shapes(name, [row[1] for row in rows], str(described[1]))
         for row in np.flatnonzero(~shapely.is_empty(shapes) & ~(_widths(shapes) < WIDEST_SHAPE_M)):
             raise IcdpError(f"{name}, fid {rows[row][0]}, has a point that is not finite or is far from the rest")
         return [
@@ -62,9 +65,9 @@ class GeoPackage:
             if not shape.is_empty
         ]
 
-    def _shapes(self, name: str, blobs: list[bytes], system: pyproj.CRS) -> np.ndarray:
+    def _shapes(self, name: str, blobs: list[bytes], system: str) -> np.ndarray:
         try:
-            transformer = pyproj.Transformer.from_crs(system, self.projection, always_xy=True)
+            transformer = _transformer(system, self.projection.srs)
             with np.errstate(invalid="ignore"):
                 shapes = shapely.from_wkb(np.array([_wkb(blob) for blob in blobs], object))
                 return shapely.transform(shapes, lambda xy: np.column_stack(transformer.transform(*xy.T)))
@@ -82,6 +85,11 @@ def _widths(shapes: np.ndarray) -> np.ndarray:
     bounds = shapely.bounds(shapes)
     bounds[owner[~np.isfinite(points).all(axis=1)]] = np.nan
     return (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+
+
+@cache
+def _transformer(source: str, target: str) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(_system(source), target, always_xy=True)
 
 
 def _system(name: Any) -> pyproj.CRS:

@@ -13,13 +13,14 @@ from icdp.scene.log import DRIVER, Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import GREEN, KINDS, RED, STEP_US, TRAFFIC_CONE, UNKNOWN, YELLOW, Traffic, build_traffic
 from icdp.scene.vehicle import PACIFICA
-from icdp.sources.nuplan.database import TOKEN, opened, rows_of, select
+from icdp.sources.nuplan.database import TOKEN, opened, rows_of, select, whole_table
 from icdp.sources.nuplan.map import EPSG
 from icdp.sources.nuplan.scenes import STRIDE, Scene, choose_windows, legs_of, tag_stretches
 
 POSE = ("x", "y", "qw", "qx", "qy", "qz")
 MOTION = ("vx", "vy", "acceleration_x", "acceleration_y")
 BOX = ("x", "y", "yaw", "length", "width", "vx", "vy")
+LIGHT_STATES = {b"green": GREEN, b"yellow": YELLOW, b"red": RED}
 LARGEST = 2e7  # twice any UTM coordinate
 
 
@@ -38,9 +39,10 @@ def read_log(path: Path, map: Map) -> Log:
     with opened(path, "nuPlan log") as database:
         map_name = _map_name(database)
         frames = _frames(database, notes)
-        states = _ego_states(database, frames, map_name)
+        poses = whole_table(database, "ego_pose", ["token"], ["epsg", *POSE, *MOTION])
+        states = _ego_states(poses, frames, map_name)
         traffic, track_names = _traffic(database, frames, states, map, notes)
-        legs, routes = legs_of(_scenes(database), frames["scene_token"], states[:, :3], map, notes)
+        legs, routes = legs_of(_scenes(database, poses), frames["scene_token"], states[:, :3], map, notes)
         tagged = select(database, "scenario_tag WHERE typeof(type) = 'text'", {"lidar_pc_token": TOKEN, "type": "O"})
     tags, types = tag_stretches(rows_of(frames["token"], tagged["lidar_pc_token"]), tagged["type"])
     tokens = frames["token"].view(">u8").astype(np.uint64)
@@ -52,7 +54,7 @@ def read_log(path: Path, map: Map) -> Log:
         stride=STRIDE,
         traffic=traffic,
         track_names=track_names,
-        drivers=np.array([(PACIFICA, (0, len(frames)), (0, len(legs)), 0, -1)], DRIVER),
+        drivers=np.array([(PACIFICA.size, (0, len(frames)), (0, len(legs)), 0, -1)], DRIVER),
         states=states,
         legs=legs,
         routes=routes,
@@ -111,10 +113,7 @@ def _poses(rows: np.ndarray) -> np.ndarray:
     return np.column_stack([values[:, :2], np.arctan2(2 * (w * z - x * y), 1 - 2 * (y * y + z * z))])
 
 
-def _ego_states(database: sqlite3.Connection, frames: np.ndarray, map_name: str) -> np.ndarray:
-    columns = {"rowid": "i8", "token": TOKEN} | dict.fromkeys(("epsg", *POSE, *MOTION), "f8")
-    # Poses come at 100 Hz, so most belong to no frame.
-    poses = select(database, "ego_pose WHERE +token IN (SELECT +ego_pose_token FROM lidar_pc)", columns)
+def _ego_states(poses: np.ndarray, frames: np.ndarray, map_name: str) -> np.ndarray:
     rows = rows_of(poses["token"], frames["ego_pose_token"])
     if rows.min() < 0:
         raise IcdpError(f"ego_pose has no row for the frame at timestamp {frames['timestamp'][rows.argmin()]}")
@@ -124,15 +123,14 @@ def _ego_states(database: sqlite3.Connection, frames: np.ndarray, map_name: str)
     return np.column_stack([_poses(poses), _numbers(poses, "ego_pose", MOTION)])
 
 
-def _scenes(database: sqlite3.Connection) -> dict[bytes, Scene]:
-    columns = {"rowid": "i8", "token": TOKEN} | dict.fromkeys(POSE, "f8")
-    goals = select(database, "ego_pose WHERE token IN (SELECT goal_ego_pose_token FROM scene)", columns)
+def _scenes(database: sqlite3.Connection, poses: np.ndarray) -> dict[bytes, Scene]:
     columns = {"token": TOKEN, "goal_ego_pose_token": TOKEN, "roadblock_ids": "O"}
     scenes = select(database, "scene ORDER BY name", columns)
-    poses = np.vstack([_poses(goals), np.full(3, np.nan)])[rows_of(goals["token"], scenes["goal_ego_pose_token"])]
+    rows, goals = rows_of(poses["token"], scenes["goal_ego_pose_token"]), np.full((len(scenes), 3), np.nan)
+    goals[rows >= 0] = _poses(poses[rows[rows >= 0]])
     return {
         token: Scene(
-            goal=poses[rank],
+            goal=goals[rank],
             block_ids=[int(fid) for fid in re.findall(r"[0-9]{1,18}", str(route))],
             anchors=2 <= rank < len(scenes) - 2,
         )
@@ -153,8 +151,7 @@ def _traffic(
         raise unknown("category.name", str(name), KINDS)
     kinds = np.array([KINDS.index(name) for name in tracks["name"]], np.uint8)
 
-    columns = {"rowid": "i8", "lidar_pc_token": TOKEN, "track_token": TOKEN} | dict.fromkeys(BOX, "f8")
-    boxes = select(database, "lidar_box ORDER BY rowid", columns)
+    boxes = whole_table(database, "lidar_box", ["lidar_pc_token", "track_token"], BOX)
     frame = rows_of(frames["token"], boxes["lidar_pc_token"])
     track = rows_of(tracks["track.token"], boxes["track_token"])
     if not (kept := (frame >= 0) & (track >= 0)).all():
@@ -185,12 +182,9 @@ def _frames_out_of_order(database: sqlite3.Connection, frames: np.ndarray) -> in
 
 
 def _lights(database: sqlite3.Connection, frames: np.ndarray, map: Map, notes: Counter[str]) -> np.ndarray:
-    state = (
-        f"CASE status WHEN 'green' THEN {GREEN} WHEN 'yellow' THEN {YELLOW} WHEN 'red' THEN {RED} ELSE {UNKNOWN} END"
-    )
-    columns = {"lidar_pc_token": TOKEN, "lane_connector_id": "i8", state: "i8"}
-    rows = select(database, "traffic_light_status ORDER BY rowid", columns)
+    rows = whole_table(database, "traffic_light_status", ["lidar_pc_token", "status"], ["lane_connector_id"])
     frame = rows_of(frames["token"], rows["lidar_pc_token"])
-    segment = rows_of(np.where(map.segments["connector"], map.segments["id"], -1), rows["lane_connector_id"])
+    segment = rows_of(np.where(map.segments["connector"], map.segments["id"], np.inf), rows["lane_connector_id"])
+    state = np.select([rows["status"] == name for name in LIGHT_STATES], list(LIGHT_STATES.values()), UNKNOWN)
     notes["light states of connectors that the map lacks, left out"] = int((segment < 0).sum())
-    return np.column_stack([frame, segment, rows[state]])[(frame >= 0) & (segment >= 0)]
+    return np.column_stack([frame, segment, state])[(frame >= 0) & (segment >= 0)]

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +77,7 @@ def _blocks(package: GeoPackage) -> list[Block]:
     return blocks
 
 
-def _connect(nodes: list[Block] | list[Segment], ends: dict[int, tuple[int, int]]) -> None:
+def _connect(nodes: Sequence[Block | Segment], ends: dict[int, tuple[int, int]]) -> None:
     """Link each connector to the two lanes or roadblocks that `ends` gives for its id."""
     row_of = {node.id: row for row, node in enumerate(nodes) if not node.connector}
     for row, node in enumerate(nodes):
@@ -104,8 +106,10 @@ def _segments(package: GeoPackage, block_rows: dict[tuple[bool, int], int]) -> l
     stops = {stop.fid: (row, stop.shape) for row, stop in enumerate(package.layer("stop_polygons"))}
 
     segments = []
-    sources = [(False, lane, lane, lane["lane_group_fid"]) for lane in lanes]
-    sources += [(True, link, areas.get(link.fid), link["lane_group_connector_fid"]) for link in connectors]
+    sources = chain(
+        ((False, lane, lane, lane["lane_group_fid"]) for lane in lanes),
+        ((True, link, areas.get(link.fid), link["lane_group_connector_fid"]) for link in connectors),
+    )
     for connector, feature, area, block_fid in sources:
         centre, block = centres.get((connector, feature.fid)), block_rows.get((connector, block_fid))
         if centre is None or area is None or block is None or centre.shape.length == 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from icdp.scene.log import LEG, TAG, WINDOW
 from icdp.scene.map import Map
-from icdp.scene.route import infer_route, repair_route
+from icdp.scene.route import has_gap, infer_route, repair_route
 from icdp.scene.traffic import STEP_US
 from icdp.store.cutting import devkit_window
 
@@ -42,6 +42,7 @@ def legs_of(
         logged = np.array([block_of[fid] for fid in scene.block_ids if fid in block_of], np.int32)
         notes["route blocks that the map lacks, left out"] += len(scene.block_ids) - len(logged)
         route = _usable_route(map, logged, np.ascontiguousarray(poses[start : stop + LOOK_AHEAD : STRIDE]), notes)
+        notes["routes with a gap that no lane joins"] += has_gap(map, route)
         first, middle, last = np.cumsum([len(routes), len(logged), len(route)])
         legs.append((scene.goal, (start, stop), (first, middle), (middle, last), scene.anchors))
         routes += [*logged, *route]
