@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from icdp.errors import IcdpError
-from icdp.evaluation.result import Result
+from icdp.evaluation.result import MANIFEST, Result
 from icdp.files import write_atomically
 from icdp.progress import progress, say, warn
 from icdp.reporting.comparison import Comparison, alerts, compare
@@ -45,6 +45,8 @@ def report(
         raise IcdpError("there is nothing to write; give --out FILE.html, --tables DIR or --gifs DIR")
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise IcdpError(f"--out is {out}; give a file name that ends in .html")
+    if tables is not None and Path(tables, MANIFEST).exists():
+        raise IcdpError(f"{tables} is a result, whose scores.csv would be overwritten; give --tables another folder")
     if replays is not None and replays < 0:
         raise IcdpError(f"replays is {replays}; give 0 or more")
     planners = read_planners([results] if isinstance(results, str | Path | Result) else list(results))
@@ -103,8 +105,6 @@ def _write(path: Path, content: str | bytes) -> Path:
 
 
 def _write_tables(planners: Sequence[Planner], comparisons: Sequence[Comparison], folder: Path) -> list[Path]:
-    if (folder / "result.json").exists():
-        raise IcdpError(f"{folder} is a result, whose scores.csv would be overwritten; give --tables another folder")
     written = [
         _write(folder / f"{name}.{suffix}", write(table))
         for name, table in summary_tables(planners, comparisons).items()

@@ -58,8 +58,8 @@ def compare(planners: Sequence[Planner]) -> list[Comparison]:
 def _compare(planners: Sequence[Planner], mode: str) -> Comparison:
     drives = {key: own[0][1].drive for planner in reversed(planners) for key, own in planner.outcomes.items()}
     standings = sorted((_standing(planner, mode, drives) for planner in planners), key=lambda own: -own.score.mean)
-    # `log` is handed the future, so it is a yardstick and no contender.
-    contenders = [own for own in standings if own.planner.runs[0].name != LOG]
+    # `log` is handed the future, so it is a yardstick and no contender. Nor is a planner under a handicap.
+    contenders = [own for own in standings if own.planner.runs[0].name != LOG and not own.planner.runs[0].degradation]
     leaders = tuple((contenders if len(contenders) > 1 else standings)[:2])
     differences = {
         pair: _difference(*pair, mode, drives)

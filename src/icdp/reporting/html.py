@@ -18,12 +18,13 @@ from icdp.reporting.comparison import ALL_PAIRS_UP_TO, CLEAR, Comparison, alerts
 from icdp.reporting.films import by_map, film_of, most_telling
 from icdp.reporting.losses import Cause, causes_of, mean_losses, metric_names, scores_by_type
 from icdp.reporting.packing import pack
+from icdp.reporting.robustness import trends
 from icdp.reporting.runs import Key, Planner
 from icdp.reporting.tables import FORMATS, summary_tables
 from icdp.sim.score import LEAST_TTC_S
 
 SCRIPTS = ("dom", "unpack", "plot", "stage", "scenarios", "drive", "replay", "controls", "moments", "training", "main")
-STYLES = ("base", "summary", "views")
+STYLES = ("base", "views", "summary")
 REPLAYS = 100
 REPLAY_BYTES = 16_000_000  # unless a number of replays is asked for
 WORST_SHOWN = 6
@@ -45,6 +46,7 @@ def render(
         alerts=list(alerts(comparisons, planners)),
         notes=notes(comparisons, planners),
         published=published(planners),
+        trends=trends(comparisons),
         tables=summary_tables(planners, comparisons),
         metrics=metrics,
         **_losses(comparisons),

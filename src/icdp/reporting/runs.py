@@ -11,11 +11,14 @@ from typing import Any
 
 from icdp.evaluation.outcome import OK, Outcome
 from icdp.evaluation.result import Result
+from icdp.planners.degraded import in_words
 from icdp.reporting.style import PLANNER_COLOURS
 from icdp.reporting.training import read_training
 
 Key = tuple[str, str]
 """A scenario's token, and a mode."""
+
+BESIDE_THE_RECIPE = ("seed", "modes", "weights_hash", "degradation")  # among a result's settings
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +31,7 @@ class Run:
     outcomes: dict[Key, Outcome]
     official: str | None  # the name of the official split that it covers in full
     facts: str  # what was scored, in words
+    degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
     notes: Sequence[str] = ()
     result: Result | None = None  # None for the devkit's
@@ -78,14 +82,16 @@ class Planner:
 def run_of(result: Result) -> Run:
     planner, settings, split = (result.summary[part] for part in ("planner", "settings", "split"))
     training = read_training(result.folder)
-    conditions = {key: value for key, value in settings.items() if key not in ("seed", "modes", "weights_hash")}
+    conditions = {key: value for key, value in settings.items() if key not in BESIDE_THE_RECIPE}
+    degradation = settings.get("degradation", {})
     tokens = frozenset(outcome.token for outcome in result.outcomes)
     return Run(
         source=result.folder.resolve(),
         name=planner["name"],
         recipe=(training.get("recipe") or planner["weights_hash"], repr(conditions), tokens),
         outcomes={(outcome.token, outcome.mode): outcome for outcome in result.outcomes},
-        official=split["official"] if settings["vehicle"] is None else None,
+        official=None if settings["vehicle"] or degradation else split["official"],
+        degradation=degradation,
         facts=_facts(result.summary),
         missing=split["missing"],
         notes=[*split["notes"], *result.summary["warnings"]],
@@ -109,8 +115,8 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     """Runs that were given the same name form a row; so do unnamed runs of one recipe."""
     groups: dict[Hashable, list[Run]] = defaultdict(list)
     for name, run in runs:
-        groups[name or (run.recipe,)].append(run)
-    names = [key if isinstance(key, str) else _shared_name(own) for key, own in groups.items()]
+        groups[name or (run.recipe, *run.degradation.items())].append(run)
+    names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
     places = [key if isinstance(key, str) else own[0].source.name for key, own in groups.items()]
     names = _told_apart(names, places)
     names = _told_apart(names, [str(number + 1) for number in range(len(names))])
@@ -118,6 +124,10 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
         Planner(name, PLANNER_COLOURS[number % len(PLANNER_COLOURS)], own)
         for number, (name, own) in enumerate(zip(names, groups.values(), strict=True))
     ]
+
+
+def _name(runs: Sequence[Run]) -> str:
+    return _shared_name(runs) + (f" ({in_words(runs[0].degradation)})" if runs[0].degradation else "")
 
 
 def _shared_name(runs: Sequence[Run]) -> str:
