@@ -150,6 +150,13 @@ def test_a_log_with_nothing_but_the_ego_is_read(fleet, store, edit):
     assert (len(log.traffic.boxes), len(log.windows), log.legs["anchors"].any()) == (0, 1, False)
 
 
+def test_a_box_with_no_velocity_is_still_and_counted(fleet, edit, town):
+    edit(fleet / "drive-0.db", "UPDATE lidar_box SET vx = NULL WHERE rowid = 1")
+    log = read_log(fleet / "drive-0.db", town)
+    assert log.notes == {"boxes with no velocity, taken as still": 1}
+    assert log.traffic.boxes[["vx", "vy"]][0].tolist() == (0, 0)
+
+
 def test_no_scenario_spans_a_gap(fleet, edit, town):
     edit(fleet / "drive-0.db", "DELETE FROM lidar_pc WHERE rowid BETWEEN 200 AND 215")
     log = read_log(fleet / "drive-0.db", town)

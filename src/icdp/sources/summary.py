@@ -35,11 +35,11 @@ def summarise(store: Path, index: Index, outcome: Outcome) -> None:
         warn(f"left out {line}")
     counts = {what: len(names) for what, names in vars(outcome).items() if names}
     say(f"{store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
-    _describe_roles(index)
+    describe_roles(index)
     _describe_maps(index)
 
 
-def _describe_roles(index: Index) -> None:
+def describe_roles(index: Index) -> None:
     empty = []
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]

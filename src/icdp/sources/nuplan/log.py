@@ -158,7 +158,9 @@ def _traffic(
         notes["boxes of no frame or no track, left out"] = int((~kept).sum())
         boxes, frame, track = boxes[kept], frame[kept], track[kept]
     static = kinds[track] >= TRAFFIC_CONE
-    boxes["vx"][static] = boxes["vy"][static] = 0
+    missing = np.isnan(boxes["vx"]) | np.isnan(boxes["vy"])  # the devkit expects some, so they are no sign of damage
+    notes["boxes with no velocity, taken as still"] = int((missing & ~static).sum())
+    boxes["vx"][static | missing] = boxes["vy"][static | missing] = 0
     values = _numbers(boxes, "lidar_box", BOX)
     for row in np.flatnonzero((boxes["length"] < 0) | (boxes["width"] < 0)):
         raise IcdpError(f"lidar_box has a negative length or width at rowid {boxes['rowid'][row]}")
