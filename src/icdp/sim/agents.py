@@ -11,7 +11,7 @@ from icdp.scene.map_index import inside_any, owners_at
 from icdp.scene.traffic import GREEN, PEDESTRIAN, RED, TRAFFIC_CONE, VEHICLE, Traffic, world_box
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.collisions import box_speed
-from icdp.sim.ego import ego_box, ego_speed
+from icdp.sim.ego import ego_box
 from icdp.sim.idm import HEADWAY_S
 from icdp.sim.lanes import MOST_SEGMENTS
 from icdp.sim.paths import ARC, arc_ahead, extended
@@ -84,10 +84,10 @@ def create_agents(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic, 
             blocked |= boxes_overlap(box, blocker)
         if not blocked:
             # On a lane with no limit, a vehicle inherits the target of the one made before it.
-            limit, speed = map.segments[agent["route"][-1]]["speed_limit"], box_speed(source)
+            limit = map.segments[agent["route"][-1]]["speed_limit"]
             target_speed = limit if limit > 0 else target_speed
             agent["source"], agent["target_speed"], agent["live"] = i, target_speed, True
-            agent["speed"] = ego_speed(ego) if math.isnan(speed) else speed
+            agent["speed"] = box_speed(source)
             blockers.append(box)
             taken[source["track"]], count = True, count + 1
     return agents[:count]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icdp.scene.geometry import Box, corner, edge_at
+from icdp.scene.geometry import Box, advanced, corner, edge_at
 from icdp.scene.kernels import inner
 from icdp.scene.map import Map
 from icdp.scene.map_index import contains
@@ -19,6 +19,7 @@ TOUCH = 1e-9
 """Shapes meet if their distance is under this, which makes it the cheapest limit."""
 
 STRAIGHT_M = 1e-4  # a stretch that strays less from its chord is one box
+SHARPEST_MITRE = 0.25  # rad; a sharper bend keeps a notch on its outside
 
 
 class Strip(NamedTuple):
@@ -59,6 +60,16 @@ def _vertex(path: np.ndarray, strip: Strip, i: int) -> tuple[float, float, float
 
 
 @inner
+def _mitre(path: np.ndarray, strip: Strip, i: int, arc: float) -> float:
+    """How far the boxes at a vertex reach past it, to close the wedge between them. None may jut out of an end."""
+    if not 0 < i < strip.edges:
+        return 0.0
+    turn = path[strip.first + i, TURNING] - path[strip.first + i - 1, TURNING]
+    reach = 0.5 * strip.half_width * min(turn, SHARPEST_MITRE)
+    return reach if strip.start[2] + 3 * reach < arc < strip.stop[2] - 3 * reach else 0.0
+
+
+@inner
 def _bound(path: np.ndarray, strip: Strip, low: int, high: int) -> tuple[Box, bool]:
     """A box around the strip's edges [low, high), and whether it is their exact shape."""
     (ax, ay, start), (bx, by, stop) = _vertex(path, strip, low), _vertex(path, strip, high)
@@ -68,18 +79,15 @@ def _bound(path: np.ndarray, strip: Strip, low: int, high: int) -> tuple[Box, bo
     dx, dy = (path[last, 0] - path[first, 0], path[last, 1] - path[first, 1]) if exact else (bx - ax, by - ay)
     chord = math.sqrt(dx * dx + dy * dy)
     cos, sin = (dx / chord, dy / chord) if chord > NO_LENGTH else (1.0, 0.0)
+    before, after = _mitre(path, strip, low, start), _mitre(path, strip, high, stop)
     if exact:
-        return (0.5 * (ax + bx), 0.5 * (ay + by), cos, sin, 0.5 * length, radius if chord > NO_LENGTH else 0.0), True
+        box = 0.5 * (ax + bx), 0.5 * (ay + by), cos, sin, 0.5 * (before + length + after), radius * (chord > NO_LENGTH)
+        return advanced(box, 0.5 * (after - before)), True
     # A curve of a given length lies in the ellipse whose foci are its ends.
-    bulge = 0.5 * math.sqrt(max(length * length - chord * chord, 0.0))
-    return (
-        0.5 * (ax + bx),
-        0.5 * (ay + by),
-        cos,
-        sin,
-        0.5 * length + radius * min(turning, 1.0),
-        radius + bulge,
-    ), False
+    bulge, lean = 0.5 * math.sqrt(max(length * length - chord * chord, 0.0)), min(turning, 1.0)
+    mitre = max(before, after, 0.5 * radius * min(turning, SHARPEST_MITRE))
+    half_length, half_width = 0.5 * length + radius * lean + mitre, radius + bulge + mitre * lean
+    return (0.5 * (ax + bx), 0.5 * (ay + by), cos, sin, half_length, half_width), False
 
 
 @inner
