@@ -54,7 +54,8 @@ def view_of(scenario: Scenario, rollout: Rollout) -> list[float]:
 
 def pack_replay(scenario: Scenario, rollout: Rollout, ttc: np.ndarray | None) -> bytes:
     samples, columns, map = len(rollout.ego), [0, 1, 2, VX, AX], scenario.map
-    picks = np.rint(np.linspace(0, 1, PLAN_POINTS) * (rollout.plans.counts[:, None] - 1)).astype(np.int64)
+    counts = rollout.plans.counts[rollout.plans.counts > 0]  # only a failed run's last sample has none
+    picks = np.rint(np.linspace(0, 1, PLAN_POINTS) * (counts[:, None] - 1)).astype(np.int64)
     route = [map.links[start:stop] for start, stop in map.blocks["segments"][scenario.route].tolist()]
     return pack(
         {

@@ -1,5 +1,6 @@
 """Users' own planners, which see one scenario at a time, and the wrapper that lets them drive a batch."""
 
+import math
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from icdp.features.frame import to_world
+from icdp.scene.geometry import measured_line, nearest_edge, point_at, project
 from icdp.scene.log import VX
+from icdp.scene.map import centre_line, linked
 from icdp.scene.traffic import KINDS, STEP_US, Traffic
 from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
 
@@ -65,6 +68,32 @@ class Situation:
         objects["y"] += frame["y"]
         objects["kind"] = np.array(KINDS)[self.traffic.kinds[boxes["track"]]]
         return objects
+
+    def route_line(self, length: float = 200.0) -> np.ndarray:
+        """[V, 4] x, y, arc length and heading of the lanes' centres along the route, from beside the ego.
+
+        It keeps to the ego's lane where it can. It is shorter where the route is, and empty if there is no route.
+        """
+        map, route = self.mission.map, self.mission.route
+        lanes = [map.links[slice(*span)].tolist() for span in map.blocks["segments"][route].tolist()]
+        if not lanes:
+            return np.empty((0, 4))
+        x, y, heading = self.pose.tolist()
+        places = [(place, lane) for place, block in enumerate(lanes) for lane in block]
+        place, lane = min(places, key=lambda pair: _misfit(centre_line(map, pair[1]), x, y, heading))
+        line = centre_line(map, lane)
+        start = project(line, x, y)
+        pieces, covered = [np.array([point_at(line, start)]), line[line[:, 2] > start, :2]], line[-1, 2] - start
+        for block in lanes[place + 1 :]:
+            if covered >= length:
+                break
+            onward = set(block).intersection(linked(map, map.segments[lane]["successors"]).tolist()) or block
+            lane = min(onward, key=lambda other: _misfit(centre_line(map, other), *line[-1, [0, 1, 3]]))
+            line = centre_line(map, lane)
+            pieces.append(line[1:, :2])
+            covered += line[-1, 2]
+        points = np.concatenate(pieces)
+        return measured_line(points) if len(points) > 1 else np.array([[*points[0], 0, line[-1, 3]]])
 
     def to_world(self, poses: ArrayLike) -> np.ndarray:
         """Poses [H, 3] in the ego's frame (from the rear axle, x forwards, y to the left), in the world's."""
@@ -124,6 +153,12 @@ class OneByOne(BatchPlanner):
         if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
             raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
         return future
+
+
+def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:
+    """Metres from a pose to a line, and up to 6 more for pointing the other way."""
+    edge, _, distance = nearest_edge(line, x, y)
+    return distance + 3 * (1 - math.cos(line[edge, 3] - heading))
 
 
 class _Malformed(Exception):

@@ -17,10 +17,10 @@ class LogPlanner(BatchPlanner):
     """Follows the human. No other planner is handed the scenarios, which hold the future."""
 
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
-        self._scenarios = {scenario.token: scenario for scenario in scenarios}
+        self._scenarios = {(scenario.token, int(scenario.time_us[0])): scenario for scenario in scenarios}
 
     def start(self, missions: Sequence[Mission]) -> None:
-        scenarios = [self._scenarios[mission.token] for mission in missions]
+        scenarios = [self._scenarios[mission.token, mission.start_time_us] for mission in missions]
         reach = max(scenario.samples for scenario in scenarios) + LOG_POSES * LOG_SPACING
         rows = [np.arange(0, len(scenario.logged_time_us), scenario.stride)[:reach] for scenario in scenarios]
         self._time_us = np.concatenate([s.logged_time_us[own] for s, own in zip(scenarios, rows, strict=True)])

@@ -113,7 +113,7 @@ def _ask(command: tuple[str, ...], **request: Any) -> dict[str, Any]:
 
 def _child(command: tuple[str, ...]) -> Any:
     """One for each thread of each process. It ends when this process does, since its input then closes."""
-    children, key = vars(_local), (os.getpid(), command)
+    children, key = vars(_local), repr((os.getpid(), command))
     if key not in children or children[key].poll() is not None:
         environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
         pipe = subprocess.PIPE
