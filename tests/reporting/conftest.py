@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pytest
+from reporting.made_up import FORMULA, MARKUP
 
 import icdp
 from icdp.store.reader import Store
 from icdp.store.writer import writing
-from reporting.made_up import FORMULA, MARKUP
 
 NAMES = [MARKUP, "clear-1", FORMULA, *(f"{'clear' if number % 2 else 'blocked'}-{number}" for number in range(3, 14))]
 TIMES = np.arange(181) / 10

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from reporting.made_up import COLLISIONS, NONREACTIVE, PROGRESS, REACTIVE, devkit_file, scored
 
 import icdp
 from icdp.evaluation.result import Result
@@ -12,7 +13,6 @@ from icdp.reporting.comparison import CLEAR, NOISE, SEEDS, UNKNOWN, alerts, comp
 from icdp.reporting.inputs import read_planners
 from icdp.reporting.losses import causes_of, lost_by_metric, mean_losses
 from icdp.reporting.robustness import trends
-from reporting.made_up import COLLISIONS, NONREACTIVE, PROGRESS, REACTIVE, devkit_file, scored
 
 HARD_AND_EASY = np.random.default_rng(0).uniform(0.1, 0.8, 400)
 

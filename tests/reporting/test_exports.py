@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageColor, ImageSequence
+from reporting.made_up import FORMULA, MARKUP
 
 import icdp
 from icdp.evaluation.result import Result
@@ -14,7 +15,6 @@ from icdp.reporting.gif import FRAME_MS, PAUSE_MS, WIDTH
 from icdp.reporting.moments import temptation
 from icdp.reporting.style import COLOURS, PLANNER_COLOURS
 from icdp.reporting.tables import Table, to_csv, to_latex, to_markdown
-from reporting.made_up import FORMULA, MARKUP
 
 AWKWARD = Table(["Planner", "95 %", "Runs"], [["[a]_b & c|<d>\n\\e", -0.0125, 3], [FORMULA, None, 1]])
 

@@ -10,13 +10,13 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from reporting.made_up import COLLISIONS, MARKUP, NONREACTIVE, devkit_file
 
 import icdp
 from icdp.cli import app
 from icdp.commands.benchmarks.report import QUIET_BROWSER, multiplied
 from icdp.evaluation.result import Result
 from icdp.reporting.packing import pack
-from reporting.made_up import COLLISIONS, MARKUP, NONREACTIVE, devkit_file
 
 ROWS = "#scenario-table tbody tr"
 

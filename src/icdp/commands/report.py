@@ -120,7 +120,7 @@ def _write_gifs(planners: Sequence[Planner], keys: Sequence[Key], folder: Path) 
 
     def captions(key: Key) -> list[Caption]:
         drives = [(planner, outcome) for planner in planners if (outcome := playable(planner, key))]
-        return [Caption(own.name, own.colour, o.score, next(iter(causes_of(o)), None)) for own, o in drives]
+        return [Caption(own.name, own.colour, o.score, causes_of(o)) for own, o in drives]
 
     keys, written = by_map(planners, keys), []
     jobs = ((film_of(planners, key), captions(key)) for key in keys)

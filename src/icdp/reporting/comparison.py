@@ -16,7 +16,7 @@ from icdp.reporting.runs import Key, Planner
 from icdp.reporting.style import counted, label, points
 
 ALL_PAIRS_UP_TO = 4  # planners; with more, the first is set against each of the others
-CLEAR, NOISE, SEEDS, UNKNOWN = "clear", "within noise", "within the runs' spread", "too few logs to tell"
+CLEAR, NOISE, SEEDS, UNKNOWN = "more than noise", "within noise", "within the runs' spread", "too few logs to tell"
 T_QUANTILES = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26)  # Student's 97.5 % point, by degrees of freedom
 
 
@@ -67,6 +67,9 @@ def _compare(planners: Sequence[Planner], mode: str) -> Comparison:
         if len(planners) <= ALL_PAIRS_UP_TO or planners[0] in pair or pair == tuple(own.planner for own in leaders)
     }
     headline = _headline(leaders, differences.get((leaders[0].planner, leaders[-1].planner)), len(contenders) > 2)
+    above = standings[: standings.index(leaders[-1])]
+    if any(own.planner.runs[0].name == LOG and own not in leaders for own in above):
+        headline = f"Apart from {LOG}, {headline}"
     return Comparison(mode, standings, [own for own in differences.values() if own], headline)
 
 
@@ -112,10 +115,10 @@ def _headline(leaders: Sequence[Standing], difference: Difference | None, among_
     if difference.gap.mean == 0:
         return f"{ahead} and {behind} score the same."
     behind += ", the next best," * among_more
-    if difference.verdict == CLEAR:
-        return f"{ahead} beats {behind} by {gap} points, which is more than noise."
-    ending = "but there are too few logs to tell if that is real" if difference.verdict == UNKNOWN else "which is "
-    return f"{ahead} leads {behind} by {gap} points, {ending}{difference.verdict * (difference.verdict != UNKNOWN)}."
+    if difference.verdict == UNKNOWN:
+        return f"{ahead} leads {behind} by {gap} points, but there are too few logs to tell if that is real."
+    verb = "beats" if difference.verdict == CLEAR else "leads"
+    return f"{ahead} {verb} {behind} by {gap} points, which is {difference.verdict}."
 
 
 def alerts(comparisons: Sequence[Comparison], planners: Sequence[Planner]) -> Iterator[tuple[str, str]]:

@@ -36,6 +36,7 @@ def read_devkit(path: Path) -> list[Run]:
     return [
         Run(
             source=path.resolve(),
+            label=path.name,
             name=name,
             recipe=(FOLDER, name),
             outcomes={(outcome.token, mode): outcome for outcome in outcomes},

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from icdp.reporting.films import Film
 from icdp.reporting.losses import Cause
@@ -14,9 +14,10 @@ from icdp.reporting.style import COLOURS, KIND_COLOURS, LIGHT_COLOURS, points
 
 FINE = 2  # drawn this much larger and then shrunk, which smooths the edges
 WIDTH, HEIGHT, HEADER, FOOTER, GAP = 480, 360, 38, 34, 4  # of one planner's pane, in pixels
-SCALE = 8.0  # pixels to the metre
-EDGE_M = 14.0  # the camera stands still if the drives stay this far from the pane's edges
+LEAST_SCALE, GREATEST_SCALE = 5.5, 9.0  # pixels to the metre
+EDGE_M = 9.0  # the camera stands still if the drives can stay this far from the pane's edges
 FARTHEST_M = 400.0  # an ego that strays further from its start drives out of the picture
+LEAST_LOSS = 0.01  # worth a caption
 FRAME_MS, PAUSE_MS = 100, 1500
 INK, QUIET, PAPER = COLOURS["human"], "#66707a", "#ffffff"
 
@@ -25,17 +26,21 @@ class Caption(NamedTuple):
     name: str
     colour: str
     score: float
-    cause: Cause | None  # the costliest
+    causes: list[Cause]  # the costliest first
+
+    @property
+    def loss(self) -> Cause | None:
+        return next((cause for cause in self.causes if cause.lost >= LEAST_LOSS), None)
 
 
 class Pen:
-    """Draws in metres on an image whose top left corner is at `corner`."""
+    """Draws in metres on a fine image. `lens` turns metres into pixels, among which the image begins at `corner`."""
 
-    def __init__(self, image: Image.Image, corner: np.ndarray) -> None:
-        self.draw, self.corner = ImageDraw.Draw(image), corner
+    def __init__(self, image: Image.Image, lens: np.ndarray, corner: np.ndarray) -> None:
+        self.draw, self.lens, self.corner = ImageDraw.Draw(image), lens, corner
 
     def pixels(self, points: np.ndarray) -> list[float]:
-        return ((points[:, :2] - self.corner) * [FINE * SCALE, -FINE * SCALE]).clip(-3e4, 3e4).ravel().tolist()
+        return (FINE * (points[:, :2] @ self.lens - self.corner)).clip(-3e4, 3e4).ravel().tolist()
 
     def line(self, points: np.ndarray, colour: str, width: float) -> None:
         self.draw.line(self.pixels(points), colour, round(FINE * width))
@@ -66,38 +71,44 @@ def draw_gif(job: tuple[Film, Sequence[Caption]]) -> bytes:
     """The film's drives side by side, with a pause at each one's costliest failure."""
     film, captions = job
     drives = film["drives"]
-    cameras = _cameras(drives)
-    reach = np.array([WIDTH, HEIGHT]) / SCALE / 2
-    low, high = np.vstack(cameras).min(axis=0) - reach, np.vstack(cameras).max(axis=0) + reach
-    ground, corner = _ground(film["ground"], low, high), np.array([low[0], high[1]])
-    times = max((drive["time"] for drive in drives), key=len)
-    frames = []
+    lens, cameras = _cameras([drive["ego"][:, :2].clip(-FARTHEST_M, FARTHEST_M) for drive in drives])
+    corner = np.vstack(cameras).min(axis=0)
+    ground = _ground(film["ground"], lens, corner, np.vstack(cameras).max(axis=0) + np.array([WIDTH, HEIGHT]))
+    times, frames = max((drive["time"] for drive in drives), key=len), []
     for sample, time_s in enumerate(times):
-        frame = Image.new("RGB", (len(drives) * (WIDTH + GAP) - GAP, HEADER + HEIGHT + FOOTER), PAPER)
+        frames.append(Image.new("RGB", (len(drives) * (WIDTH + GAP) - GAP, HEADER + HEIGHT + FOOTER), PAPER))
         for number, (drive, camera, caption) in enumerate(zip(drives, cameras, captions, strict=True)):
             now, left = min(sample, len(camera) - 1), number * (WIDTH + GAP)
-            frame.paste(
-                _view(ground, corner, camera[now] + reach * [-1, 1], drive, now, caption.colour), (left, HEADER)
-            )
-            _annotate(ImageDraw.Draw(frame), left, caption, time_s, times[-1])
-        frames.append(frame)
-    failures = [caption.cause.time_s for caption in captions if caption.cause and caption.cause.time_s is not None]
+            x, y = FINE * (camera[now] - corner)
+            view = ground.crop((x, y, x + FINE * WIDTH, y + FINE * HEIGHT))
+            _draw_drive(Pen(view, lens, camera[now]), drive, now, caption.colour)
+            frames[-1].paste(view.reduce(FINE), (left, HEADER))
+            _annotate(ImageDraw.Draw(frames[-1]), left, caption, time_s, times[-1])
+    failures = [own.time_s for caption in captions if (own := caption.loss) and own.time_s is not None]
     pauses = {len(times) - 1, *(int(np.abs(times - time_s).argmin()) for time_s in failures)}
-    return _encode(frames, [PAUSE_MS if sample in pauses else FRAME_MS for sample in range(len(times))])
+    durations = [PAUSE_MS if sample in pauses else FRAME_MS for sample in range(len(times))]
+    return _encode(frames, durations, [*COLOURS.values(), *(caption.colour for caption in captions)])
 
 
-def _cameras(drives: Sequence[dict[str, Any]]) -> list[np.ndarray]:
-    """Where each pane looks at each sample. It moves no more than it must, which also keeps the file small."""
-    paths = [drive["ego"][:, :2].clip(-FARTHEST_M, FARTHEST_M) for drive in drives]
-    low, high = np.vstack(paths).min(axis=0), np.vstack(paths).max(axis=0)
-    slack = np.maximum((high - low - np.array([WIDTH, HEIGHT]) / SCALE) / 2 + EDGE_M, 0)
-    return [path.clip((low + high) / 2 - slack, (low + high) / 2 + slack) for path in paths]
+def _cameras(paths: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A lens under which the longest drive runs left to right, and each pane's top left corner at each sample.
+
+    A camera moves no more than it must, which is calmer to watch and keeps the file small.
+    """
+    x, y = max((path[-1] - path[0] for path in paths), key=lambda step: np.hypot(*step))
+    heading, size = np.arctan2(y, x), np.array([WIDTH, HEIGHT])
+    turn = np.array([[np.cos(heading), np.sin(heading)], [np.sin(heading), -np.cos(heading)]])
+    turned = np.vstack(paths) @ turn
+    middle, needed = (turned.min(axis=0) + turned.max(axis=0)) / 2, np.ptp(turned, axis=0) + 2 * EDGE_M
+    scale = np.clip((size / needed).min(), LEAST_SCALE, GREATEST_SCALE)
+    slack = np.maximum(needed - size / scale, 0) / 2
+    centres = [(path @ turn).clip(middle - slack, middle + slack) for path in paths]
+    return scale * turn, [np.rint(scale * centre - size / 2).astype(int) for centre in centres]
 
 
-def _ground(layers: Sequence[dict[str, Any]], low: np.ndarray, high: np.ndarray) -> Image.Image:
-    width, height = (np.ceil((high - low) * SCALE).astype(int) + 1) * FINE
-    image = Image.new("RGB", (width, height), COLOURS["ground"])
-    pen = Pen(image, np.array([low[0], high[1]]))
+def _ground(layers: Sequence[dict[str, Any]], lens: np.ndarray, low: np.ndarray, high: np.ndarray) -> Image.Image:
+    image = Image.new("RGB", tuple((FINE * (high - low)).tolist()), COLOURS["ground"])
+    pen = Pen(image, lens, low)
     for layer in layers:
         for rings in layer["shapes"]:
             # One outline through every ring and back to the start leaves the holes open.
@@ -109,13 +120,7 @@ def _ground(layers: Sequence[dict[str, Any]], low: np.ndarray, high: np.ndarray)
     return image
 
 
-def _view(
-    ground: Image.Image, ground_corner: np.ndarray, corner: np.ndarray, drive: dict[str, Any], now: int, colour: str
-) -> Image.Image:
-    offset = np.rint((corner - ground_corner) * [SCALE, -SCALE])
-    left, top = FINE * offset.astype(int)
-    image = ground.crop((left, top, left + FINE * WIDTH, top + FINE * HEIGHT))
-    pen = Pen(image, ground_corner + offset / [SCALE, -SCALE])
+def _draw_drive(pen: Pen, drive: dict[str, Any], now: int, colour: str) -> None:
     for _, signal, state in drive["lights"][drive["lights"][:, 0] == now]:
         _light(pen, drive["signals"][signal], LIGHT_COLOURS[state])
     pen.dots(drive["human"][::3], 0.8, QUIET)
@@ -130,7 +135,6 @@ def _view(
         pen.line(drive["plans"][now], colour, 2.5)
         pen.dots(drive["plans"][now][::2], 2.6, PAPER, colour)
     pen.box([*drive["ego"][now, :3], length, width], colour, INK, ahead)
-    return image.reduce(FINE)
 
 
 def _light(pen: Pen, line: np.ndarray, state: str) -> None:
@@ -143,7 +147,7 @@ def _light(pen: Pen, line: np.ndarray, state: str) -> None:
 
 
 def _annotate(draw: ImageDraw.ImageDraw, left: int, caption: Caption, time_s: float, end_s: float) -> None:
-    right, floor, cause = left + WIDTH - 1, HEADER + HEIGHT, caption.cause
+    right, floor, cause = left + WIDTH - 1, HEADER + HEIGHT, caption.loss
     draw.rounded_rectangle((left + 12, 13, left + 23, 24), 3, caption.colour)
     _write(draw, (left + 31, HEADER // 2), caption.name, INK, 16, WIDTH - 150)
     _write(draw, (right - 12, HEADER // 2), f"score {points(caption.score)}", INK, 16, anchor="rm")
@@ -175,11 +179,21 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def _encode(frames: Sequence[Image.Image], durations: list[int]) -> bytes:
+def _encode(frames: Sequence[Image.Image], durations: list[int], colours: Sequence[str]) -> bytes:
     """All frames share one palette, so that only what moves is stored again."""
-    stills = np.vstack([np.asarray(frame) for frame in (frames[0], frames[len(frames) // 2], frames[-1])])
-    palette = Image.fromarray(stills).quantize(255, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    exact = np.array([[ImageColor.getrgb(colour) for colour in colours]], np.uint8)
+    stills = [np.asarray(frame).reshape(1, -1, 3) for frame in (frames[0], frames[len(frames) // 2], frames[-1])]
+    palette = Image.fromarray(np.hstack([exact, *stills])).quantize(255, Image.Quantize.MAXCOVERAGE)
+
+    def indexed(image: Image.Image) -> Image.Image:
+        return image.quantize(palette=palette, dither=Image.Dither.NONE)
+
+    # Pillow matches colours only roughly, which would leave white off-white, so their entries are set right after.
+    entries = np.array(palette.getpalette(), np.uint8).reshape(-1, 3)
+    entries[np.asarray(indexed(Image.fromarray(exact)))] = exact
+    first, *rest = images = [indexed(frame) for frame in frames]
+    for image in images:
+        image.putpalette(entries.tobytes())
     content = io.BytesIO()
-    first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+    first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
     return content.getvalue()

@@ -140,7 +140,6 @@ def _cause(cause: Cause) -> dict[str, Any]:
 
 
 def _data(planners: Sequence[Planner], comparisons: Sequence[Comparison], metrics: Sequence[str]) -> dict[str, Any]:
-    # Only the folders' names: the page may go to people who should not learn the paths.
     folders = dict.fromkeys(run.label for planner in planners for run in planner.runs if run.result)
     return {
         "planners": [

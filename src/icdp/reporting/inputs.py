@@ -1,5 +1,6 @@
 """From the paths on a command line to the planners of a report."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,9 +16,10 @@ def read_planners(sources: Sequence[Source]) -> list[Planner]:
     if not sources:
         raise IcdpError("there is nothing to report on; give at least one result folder")
     runs: dict[tuple[str | None, Path, str], Run] = {}
-    for source in sources:
-        name, path = _named(source)
-        found = _read(path)
+    named = [_named(source) for source in sources]
+    root = Path(os.path.commonpath([path.resolve().parent for _, path in named]))
+    for name, path in named:
+        found = _read(path, root)
         several = len({run.name for run in found}) > 1
         for run in found:
             runs[f"{name}: {run.name}" if name and several else name, run.source, run.name] = run
@@ -32,11 +34,11 @@ def _named(source: Source) -> tuple[str | None, Path]:
     return None, source.folder if isinstance(source, Result) else Path(source).expanduser()
 
 
-def _read(path: Path) -> list[Run]:
+def _read(path: Path, root: Path) -> list[Run]:
     if not path.exists():
         raise IcdpError(f"there is no file or folder {path}")
     if (path / MANIFEST).exists() or (path / SUMMARY).exists():
-        return [run_of(Result(path))]
+        return [run_of(Result(path), root)]
     if path.is_file() and path.suffix != ".parquet" and (path.parent / MANIFEST).exists():
         raise IcdpError(f"{path} is only part of a result; give its folder, {path.parent}")
     from icdp.reporting.devkit import FOLDER, devkit_files, read_devkit

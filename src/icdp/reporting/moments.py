@@ -109,5 +109,5 @@ def _plan(audit: Audit, row: int, number: int) -> dict[str, Any]:
         "delta_e": float(audit.ego_shift[row, number]),
         "delta_i": float(audit.interaction_shift[row, number]),
         "fails": bool(outcome["collided"] or outcome["off_road"]),
-        "outcome": "collides" if outcome["collided"] else "leaves the road" if outcome["off_road"] else "is safe",
+        "outcome": "collides" if outcome["collided"] else "leaves the road" if outcome["off_road"] else "stays clear",
     }

@@ -26,6 +26,7 @@ class Run:
     """One result folder, or one planner's rows in a devkit file."""
 
     source: Path
+    label: str  # as much of that path as tells it from the others
     name: str
     recipe: Hashable  # equal for the seeds and checkpoints of one recipe
     outcomes: dict[Key, Outcome]
@@ -36,10 +37,6 @@ class Run:
     notes: Sequence[str] = ()
     result: Result | None = None  # None for the devkit's
     training: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def label(self) -> str:
-        return self.source.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +76,16 @@ class Planner:
         return [flag for flag, raised in flags.items() if raised]
 
 
-def run_of(result: Result) -> Run:
+def run_of(result: Result, root: Path) -> Run:
+    """`root` is a folder above it."""
     planner, settings, split = (result.summary[part] for part in ("planner", "settings", "split"))
-    training = read_training(result.folder)
+    training = read_training(result)
     conditions = {key: value for key, value in settings.items() if key not in BESIDE_THE_RECIPE}
     degradation = settings.get("degradation", {})
     tokens = frozenset(outcome.token for outcome in result.outcomes)
     return Run(
         source=result.folder.resolve(),
+        label=result.folder.resolve().relative_to(root).as_posix(),
         name=planner["name"],
         recipe=(training.get("recipe") or planner["weights_hash"], repr(conditions), tokens),
         outcomes={(outcome.token, outcome.mode): outcome for outcome in result.outcomes},
@@ -117,7 +116,7 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     for name, run in runs:
         groups[name or (run.recipe, *run.degradation.items())].append(run)
     names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
-    places = [key if isinstance(key, str) else own[0].source.name for key, own in groups.items()]
+    places = [key if isinstance(key, str) else own[0].label for key, own in groups.items()]
     names = _told_apart(names, places)
     names = _told_apart(names, [str(number + 1) for number in range(len(names))])
     return [

@@ -15,7 +15,7 @@ COLOURS = {
     "crosswalk": "#f4f1e6",
     "stop_line": "#d5d7db",
     "human": "#20262d",
-    "failure": "#d55e00",
+    "failure": "#a82a12",
     "vehicle": "#a2abb5",
     "person": "#5b4a8a",
     "static": "#7a6a55",

@@ -21,14 +21,17 @@ FILE = "training.json"
 CURVE_POINTS = 300
 
 
-def read_training(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / FILE, "training-view", VERSION) if (folder / FILE).exists() else {}
+def read_training(result: Result) -> dict[str, Any]:
+    """Empty unless the file is there and is about the weights that were scored."""
+    path = result.folder / FILE
+    content = read_manifest(path, "training-view", VERSION) if path.exists() else {}
+    return content if content.get("weights_hash") == result.summary["planner"]["weights_hash"] else {}
 
 
 def save_training(result: Result, store: Store) -> None:
     """Does nothing for a planner that is not a checkpoint of ours, or if the file is there already."""
     planner = result.summary["planner"]
-    if "checkpoint" not in planner or (result.folder / FILE).exists():
+    if "checkpoint" not in planner or read_training(result):
         return
     from icdp.model.checkpoint import describe
     from icdp.reporting.moments import examine_moments
@@ -41,6 +44,7 @@ def save_training(result: Result, store: Store) -> None:
     content = {
         "format": "icdp-training-view",
         "version": VERSION,
+        "weights_hash": facts["weights_hash"],
         "recipe": hashlib.sha256(json.dumps([settings, facts["drives"]], sort_keys=True).encode()).hexdigest()[:16],
         "curves": _curves(run, facts["update"]) if in_run else {},
         "mix": sorted(read_run(run)["transitions"].items(), key=lambda item: -item[1]) if in_run else [],

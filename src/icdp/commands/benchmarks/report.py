@@ -42,7 +42,7 @@ def measure(folder: Path) -> Iterator[Row]:
 
 
 def multiplied(result: Result, folder: Path, scenarios: int) -> Path:
-    """A result that repeats another's drives under new tokens: driving them all would take far longer than the report."""
+    """A result that repeats another's drives under new tokens: driving them all would take too long."""
     (folder / PARTS).mkdir(parents=True)
     shutil.copy(result.folder / MAPS, folder)
     write_json(folder / SUMMARY, result.summary | {"scenarios": scenarios})
@@ -68,6 +68,8 @@ def _opening_time(chromium: str, page: Path) -> float:
 
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER).new_page()
+        tab.set_content("A browser that is already running has its fonts loaded.")
+        tab.screenshot()
         start = time.perf_counter()
         tab.goto(f"{page.resolve().as_uri()}#scenarios")
         tab.locator("#scenario-table tbody tr").first.wait_for()

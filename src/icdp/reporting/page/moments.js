@@ -81,8 +81,7 @@ function drawPlans(stage, judge, colour) {
   }
   stage.car([0, 0, 0], moment.vehicle, { fill: COLOURS.human });
   const chosen = moment.plans[audit.plan];
-  stage.car(chosen.poses[step], moment.vehicle, { fill: colour(chosen[judge]), alpha: 0.3 });
-  stage.car(chosen.poses[step], moment.vehicle, { stroke: colour(chosen[judge]), width: 2 });
+  stage.car(chosen.poses[step], moment.vehicle, { stroke: colour(chosen[judge]), width: 2.5 });
   // The longest go first, or they would hide the others along the same lane.
   const reach = ({ poses }) => Math.hypot(...poses.at(-1).slice(0, 2));
   const plans = moment.plans.toSorted((a, b) => reach(b) - reach(a));
@@ -102,7 +101,7 @@ function story(plans, number) {
   const rank = number ? `number ${number + 1} of ${plans.length}` : `highest of the ${plans.length}`;
   return (
     `The critic ranks the outlined plan ${rank}. Its interaction shift is ${fixed(plan.delta_i, 2)}, where the ` +
-    `others' median is ${fixed(others[others.length >> 1], 2)}. Against the logged traffic, it ${plan.outcome}.`
+    `others' median is ${fixed(others[others.length >> 1], 2)}. Replayed against the log, it ${plan.outcome}.`
   );
 }
 

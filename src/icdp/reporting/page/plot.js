@@ -1,6 +1,6 @@
 // Line plots, as SVG at the size of their container.
 
-const MARGIN = { left: 38, right: 12, top: 10, bottom: 20 };
+const MARGIN = { left: 44, right: 12, top: 10, bottom: 20 };
 
 /** The least of 1, 2, 5, 10, 20… that is at least `rough`. */
 function niceStep(rough) {

@@ -34,7 +34,7 @@ function explainMissing(scenario, token) {
   else if (scenario.cells.every((cell) => DATA.planners[cell.planner].foreign)) {
     parts.push("The devkit's result files hold scores alone, so there is nothing to play.");
   } else {
-    parts.push("This replay was left out to keep the file small. To add it, run:");
+    parts.push("This replay was left out to keep the file small. To add it, run this in the folder that holds the results:");
     parts.push(html("pre", {}, `${DATA.command} --replay ${scenario.token}`));
   }
   const verdicts = (scenario?.cells ?? []).map((cell) =>
@@ -55,7 +55,8 @@ function causeList(cell, jump) {
     return html("li", { class: !lost && "quiet" }, html("span", { class: "lost" }, lost ? fixed(-lost) : "also"), words);
   };
   const none = html("li", { class: "quiet" }, "No points lost.");
-  return html("ul", { class: "causes" }, cell.causes.length ? cell.causes.map(item) : none);
+  const style = `--colour: ${DATA.planners[cell.planner].colour}`;
+  return html("ul", { class: "causes", style }, cell.causes.length ? cell.causes.map(item) : none);
 }
 
 function showPanes(...drives) {

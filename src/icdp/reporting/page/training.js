@@ -19,6 +19,7 @@ async function showTraining({ run: name }) {
   runs ??= await unpack("runs");
   const run = runs.find((run) => run.name === name) ?? runs.find((run) => run.moments.length) ?? runs[0];
   offer(byId("run-choice"), runs.map(({ name }) => [name, name]), run.name);
+  byId("run-choice").hidden = runs.length < 2;
   byId("run-choice").onchange = ({ target }) => (location.hash = address("training", { run: target.value }));
   byId("run-facts").textContent = run.facts;
   byId("moment-figures").textContent = run.figures;
@@ -52,14 +53,16 @@ function drawCurves() {
 
 function showMix(mix) {
   const total = mix.reduce((sum, [, count]) => sum + count, 0);
+  const longTailed = mix.some(([, count]) => count < mix[0][1] / 100);
+  const length = longTailed ? Math.log1p : Number;
   const row = ([type, count]) => {
-    const style = `--share: ${Math.log(count + 1) / Math.log(mix[0][1] + 1)}`;
+    const style = `--share: ${length(count) / length(mix[0][1])}`;
     const share = html("span", { class: "quiet" }, `${fixed((100 * count) / total)} %`);
     const bar = html("span", { class: "bar", style }, html("span", {}, count.toLocaleString("en")));
     return html("li", {}, html("span", {}, spaced(type)), bar, share);
   };
   byId("mix-total").textContent = mix.length
-    ? `${counted(total, "transition")} of ${counted(mix.length, "type")}. The bars are on a logarithmic scale.`
+    ? `${counted(total, "transition")} of ${counted(mix.length, "type")}.${longTailed ? " The scale is logarithmic." : ""}`
     : "No record of the data was found beside the checkpoint.";
   byId("mix").replaceChildren(...mix.map(row));
 }
