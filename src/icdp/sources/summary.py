@@ -36,17 +36,20 @@ def summarise(store: Path, index: Index, outcome: Outcome) -> None:
     counts = {what: len(names) for what, names in vars(outcome).items() if names}
     say(f"{store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
     describe_roles(index)
+    _warn_of_empty_roles(index)
     _describe_maps(index)
 
 
 def describe_roles(index: Index) -> None:
-    empty = []
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]
         hours, scenarios = sum(log.seconds for log in logs) / 3600, sum(log.scenarios for log in logs)
         say(f"  {role:<5} {len(logs):>7,} logs {hours:>9,.2f} hours {scenarios:>9,} scenarios")
-        empty += [role] * (not logs)
-    if empty:
+
+
+def _warn_of_empty_roles(index: Index) -> None:
+    filled = {entry.role for entry in index.logs.values()}
+    if empty := [role for role in ROLES if role not in filled]:
         warn(
             f"the store has no {' or '.join(empty)} drive. Ingest more drives, or choose their roles with --roles in a "
             "new store (official roles cannot be changed). `icdp eval --split all` scores whatever there is."

@@ -30,7 +30,7 @@ def shift_size(change: float) -> float:
 @inner
 def safe_speed(network: Network, agent: np.void, speed: float) -> float:
     """The speed from which it can slow gently for the bends and limits ahead."""
-    braking, course, least = 0.6 * agent["braking"], agent["course"], math.inf
+    braking, course, least = 0.6 * agent["braking"], agent["course"], agent["top_speed"] ** 2
     for ahead in range(-2, int(speed * speed / (2 * braking) + 2 * speed) + 8, 2):
         point = network.points[course, row_at(network, course, agent["station"] + ahead)]
         allowed = min(agent["cornering"] / point["bend"], (agent["pace"] * point["limit"]) ** 2)

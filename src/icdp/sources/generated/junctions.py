@@ -12,7 +12,7 @@ from icdp.sources.generated.road import NO_LIGHT, Gate, Road, empty_road, run_ou
 from icdp.sources.generated.shapes import arc, beside, direction, joint, part, radial, winding
 
 APPROACH_M = 130.0
-MEDIAN_M = 0.4
+MEDIAN_M = 0.9
 YELLOW_S, ALL_RED_S, WALK_S = 4.0, 1.5, 5.0
 CROSSWALK_M, PAVEMENT_M = 3.6, 8.0  # from the stop line to the crossing's middle; how far off pedestrians appear
 WALKING_LIMIT = 1.7
@@ -62,7 +62,7 @@ def roundabout(rng: np.random.Generator, vehicle: Vehicle | None) -> Road:
         road.link(before, road.add(arc(radius, angle - mouth, angle + mouth), limit, Gate(rank=1), width), after)
         _connect(road, arm.inbound[0], after, limit, Gate(rank=0))
         _connect(road, before, arm.outbound[0], limit, None)
-        road.flows[arm.inbound[0]] = rng.uniform(0.2, 0.36) / count
+        road.flows[arm.inbound[0]] = rng.uniform(0.26, 0.42) / count
     return road
 
 
@@ -122,7 +122,7 @@ def _add_crossing(rng: np.random.Generator, road: Road, arm: Arm) -> None:
 
 def _light_cycle(rng: np.random.Generator) -> np.ndarray:
     """[frames, 4]: the main road, the side road, and pedestrians who walk along each."""
-    greens = rng.uniform(15, 24), rng.uniform(12, 18)
+    greens = rng.uniform(17, 24), rng.uniform(15, 20)
     starts = np.cumsum([0, *greens]) + (YELLOW_S + ALL_RED_S) * np.arange(3)
     since = np.arange(0, starts[2], STEP_S)[:, None] - starts[:2]
     vehicles = np.select([since < 0, since < greens, since < np.add(greens, YELLOW_S)], [RED, GREEN, YELLOW], RED)

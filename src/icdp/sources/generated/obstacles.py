@@ -29,7 +29,8 @@ def place_obstacles(rng: np.random.Generator, road: Road, network: Network) -> l
     side = int(rng.choice([-1, 1])) if closes else -1
     lane = road.abreast[0 if side < 0 else -1] if closes else rng.choice(road.kerbside)
     course = int(np.argmax(network.courses["origin"] == lane))
-    points, start = network.points[course], int(rng.integers(190, 300))
+    points = network.points[course]
+    start = min(rng.integers(180, 310, 4).tolist(), key=lambda place: points["bend"][place - 25 : place + 25].max())
     if closes:
         obstacles, stop, edge = *_cones(rng, points, start, side * road.width / 2), np.inf
     else:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from icdp.scene.traffic import PEDESTRIAN, STEP_S, VEHICLE
-from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle import TRUCK, Vehicle
 from icdp.sources.generated.network import Network
-from icdp.sources.generated.road import TRUCK_WIDTH_M, Road
+from icdp.sources.generated.road import Road
 from icdp.sources.generated.world import AGENT
 from icdp.sources.stretches import vehicle_of_box
 
@@ -23,7 +23,7 @@ CAR = {
 }
 """Each trait of the most timid driver and of the boldest."""
 
-TRUCK = CAR | {
+HEAVY = CAR | {
     "headway": (3.0, 2.0),
     "spacing": (5.5, 3.5),
     "pull": (0.6, 1.0),
@@ -47,7 +47,7 @@ def driver(rng: np.random.Generator, vehicle: Vehicle, course: int, boldness: fl
     agent["length"], agent["width"], agent["axle_to_centre"] = vehicle.length, vehicle.width, vehicle.axle_to_centre
     agent["kind"], agent["course"], agent["station"] = VEHICLE, course, np.ceil(vehicle.length / 2) + 1
     agent["bias"], agent["courteous"], agent["keeps_right"] = rng.uniform(-0.12, 0.12), *(rng.random(2) < [0.2, 0.5])
-    _give_style(rng, agent, TRUCK if vehicle.length > HEAVY_M else CAR, boldness)
+    _give_style(rng, agent, HEAVY if vehicle.length > HEAVY_M else CAR, boldness)
     _keep_within_limits(agent, vehicle)
     return agent
 
@@ -59,7 +59,9 @@ def _keep_within_limits(agent: np.void, vehicle: Vehicle) -> None:
     agent["braking"] = min(agent["braking"], 0.5 * vehicle.braking_limit, traction)
 
 
-def _give_style(rng: np.random.Generator, agent: np.void, traits: dict, boldness: float | None) -> None:
+def _give_style(
+    rng: np.random.Generator, agent: np.void, traits: dict[str, tuple[float, float]], boldness: float | None
+) -> None:
     shares = np.clip((rng.random() if boldness is None else boldness) + rng.normal(0, 0.15, len(traits)), 0, 1)
     for share, (name, (timid, bold)) in zip(shares, traits.items(), strict=True):
         agent[name] = timid + share * (bold - timid)
@@ -67,7 +69,7 @@ def _give_style(rng: np.random.Generator, agent: np.void, traits: dict, boldness
 
 def any_vehicle(rng: np.random.Generator, truck_share: float = TRUCK_SHARE) -> Vehicle:
     if rng.random() < truck_share:
-        return vehicle_of_box(rng.uniform(6.3, 8.2), rng.uniform(2.3, TRUCK_WIDTH_M))
+        return vehicle_of_box(rng.uniform(6.3, 8.2), rng.uniform(2.3, TRUCK.width))
     size = rng.random()
     return vehicle_of_box(3.9 + 1.5 * size, 1.7 + 0.45 * size + rng.uniform(0, 0.15))
 
@@ -90,7 +92,7 @@ def arrivals(
         for frame in np.sort(rng.integers(frames, size=int(rate * frames * STEP_S + rng.random()))):
             course = int(rng.choice(courses, p=weights))
             agent = _walker(rng, course) if origin in road.footways else _motorist(rng, course, profile)
-            agent["arrives"], agent["calm_until"] = frame, frame + 30
+            agent["arrives"] = frame
             if not road.gates:
                 _add_quirk(rng, agent, road.lanes[origin].speed_limit)
             agents.append(agent)

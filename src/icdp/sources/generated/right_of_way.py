@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from icdp.scene.kernels import inner
-from icdp.scene.traffic import GREEN, VEHICLE
+from icdp.scene.traffic import GREEN, STEP_S, VEHICLE
 from icdp.sources.generated.following import (
     SIGHT_M,
     arrive_after,
@@ -36,6 +36,12 @@ def caution(agent: np.void) -> float:
 
 
 @inner
+def out_of_patience(agent: np.void) -> bool:
+    """After a long wait, a driver pushes in, and whoever can still stop must do so."""
+    return agent["waited"] > 11 + 3 * agent["caution"]
+
+
+@inner
 def at_gates(network: Network, world: World, own: int, frame: int) -> float:
     """The acceleration that the gates ahead allow. This also takes and gives up the agent's tickets."""
     agent, wanted = world.agents[own], math.inf
@@ -49,11 +55,12 @@ def at_gates(network: Network, world: World, own: int, frame: int) -> float:
             if distance > speed * (speed / (2 * LIGHT_BRAKING) + 0.3):
                 agent["tickets"][slot] = math.inf
             if agent["tickets"][slot] == math.inf:
+                agent["waited"] = max(agent["waited"] - STEP_S, 0.0)  # a red light tries nobody's patience
                 return min(wanted, stop_within(agent, distance))
         allowed, gives_way, queued = _survey(network, world, own, slot, frame)
         wanted = min(wanted, allowed)
         if agent["tickets"][slot] == math.inf:
-            if gives_way:
+            if gives_way and not out_of_patience(agent):
                 agent["holding"] = True
                 return min(wanted, stop_within(agent, distance))
             if queued or distance > speed * (speed / (2 * agent["braking"]) + 0.7) + 2.5:
@@ -127,7 +134,8 @@ def _defers(
         return agent["courteous"] and waiting and agent["speed"] < COURTEOUS_SPEED and agent["waited"] < 3
     if gate["rank"] == other_gate["rank"] or other["holding"] or (other["kind"] != VEHICLE and other_at < -3):
         return False
-    if gate["exit"] == other_gate["exit"]:
+    joins = gate["exit"] == other_gate["exit"]
+    if joins:
         own_way, other_way = gate["length"] - at + agent["length"], other_gate["length"] - other_at
     else:
         own_way, other_way = (
@@ -136,5 +144,4 @@ def _defers(
         )
     needed = _time_to(network, agent, mine, own_way, 0.8 * agent["pull"])
     spare = _time_to(network, other, theirs, other_way, other["pull"]) - needed
-    # However impatient, nobody pulls out on a driver who would get there first.
-    return spare < max(caution(agent), -0.2 * needed)
+    return spare < caution(agent) * (0.5 if joins else 1.0)

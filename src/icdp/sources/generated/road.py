@@ -1,5 +1,6 @@
 """A generated road: its lanes, who has the right of way on them, and the map that a planner sees of it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -7,11 +8,10 @@ import numpy as np
 import shapely
 
 from icdp.scene.map import Map
-from icdp.scene.vehicle import Vehicle
+from icdp.scene.vehicle import TRUCK, Vehicle
 from icdp.sources.lane_map import map_from_lanes
 from icdp.sources.lanes import CENTRE_XY, Lane, lane_around
 
-TRUCK_LENGTH_M, TRUCK_WIDTH_M = 7.0, 2.55  # every road fits this, whatever the ego is
 SHOULDER_M, TURNING_SHOULDER_M = 0.5, 1.2
 LEAST_ISLAND_M2 = 200.0
 RUN_OUT_S, RUN_OUT_M = 15.0, 45.0
@@ -60,10 +60,13 @@ class Road:
 
 
 def empty_road(rng: np.random.Generator, vehicle: Vehicle | None) -> Road:
-    """A road with no lanes yet, whose measures fit the ego."""
-    length, width = (vehicle.length, vehicle.width) if vehicle else (0.0, 0.0)
-    narrowest = max(TRUCK_WIDTH_M + 0.85, width + 1.1)
-    return Road(width=narrowest + rng.uniform(0, 0.45), scale=max(1.0, length / 6))
+    """A road with no lanes yet, whose measures fit the ego and any truck among the traffic."""
+    width = rng.uniform(0, 0.45) + max(TRUCK.width + 0.85, vehicle.width + 1.1 if vehicle else 0)
+    return Road(width=width, scale=max(1, vehicle.length / 6, turning_radius(vehicle) / 7) if vehicle else 1)
+
+
+def turning_radius(vehicle: Vehicle) -> float:
+    return vehicle.wheelbase / math.tan(vehicle.steering_limit)
 
 
 def speed_limit(rng: np.random.Generator, least_kmh: int, most_kmh: int) -> float:

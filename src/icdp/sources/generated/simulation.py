@@ -10,8 +10,8 @@ from icdp.scene.traffic import STEP_S
 from icdp.sources.generated.following import among_traffic, cruising_speed, open_road, safe_speed
 from icdp.sources.generated.network import Network, locate, rough_station, row_at
 from icdp.sources.generated.right_of_way import at_gates
-from icdp.sources.generated.steering import choose_line, short_of_obstacle
-from icdp.sources.generated.world import PLACE, World, front, planned_offset
+from icdp.sources.generated.steering import choose_line, making_way, short_of_obstacle
+from icdp.sources.generated.world import PLACE, World, front, in_band, planned_offset, rear
 
 X, Y, HEADING, SPEED, ROOM = range(5)
 """Columns of a trace: the centre's pose, the speed, and the metres left to the map's edge."""
@@ -19,6 +19,7 @@ X, Y, HEADING, SPEED, ROOM = range(5)
 JERK, URGENT_JERK, STOPPING_JERK = 1.6, 3.5, 1.2  # m/s³; nuPlan's bound is 4.13
 URGENT_BRAKING, HARDEST_BRAKING = 2.8, 6.0
 SHARPEST_CURVATURE = 0.22
+SETTLING_FRAMES = 30
 
 
 def simulate_traffic(network: Network, agents: np.ndarray, frames: int) -> np.ndarray:
@@ -34,12 +35,11 @@ def _run(network: Network, world: World, trace: np.ndarray) -> None:
         for own in range(len(world.agents)):
             agent, arriving = world.agents[own], False
             if not agent["entered"] and agent["arrives"] <= frame:
-                arriving = _enter(network, world, own)
+                arriving = _enter(network, world, own, frame)
             elif agent["present"]:
                 if (frame + own) % 5 == 0:
                     choose_line(network, world, own, frame)
-                wanted = min(open_road(network, agent, frame), among_traffic(network, world, own))
-                _accelerate(agent, min(wanted, at_gates(network, world, own, frame), short_of_obstacle(network, agent)))
+                _accelerate(agent, _wanted(network, world, own, frame))
                 _advance(network, agent)
             if agent["present"]:
                 _place(network, world, own, arriving or (frame + own) % 10 == 0)
@@ -50,7 +50,20 @@ def _run(network: Network, world: World, trace: np.ndarray) -> None:
 
 
 @inner
-def _enter(network: Network, world: World, own: int) -> bool:
+def _wanted(network: Network, world: World, own: int, frame: int) -> float:
+    """The least acceleration that any concern allows."""
+    agent = world.agents[own]
+    return min(
+        open_road(network, agent, frame),
+        among_traffic(network, world, own),
+        at_gates(network, world, own, frame),
+        short_of_obstacle(network, agent),
+        making_way(network, world, own),
+    )
+
+
+@inner
+def _enter(network: Network, world: World, own: int, frame: int) -> bool:
     """Put an agent on its course, at a speed that suits what lies ahead, unless there is no room yet."""
     agent = world.agents[own]
     agent["shift_from"] = agent["shift_to"] = agent["bias"]
@@ -58,17 +71,19 @@ def _enter(network: Network, world: World, own: int) -> bool:
     speed = safe_speed(network, agent, cruising_speed(network, agent))
     for number in range(len(world.agents)):
         other, place = world.agents[number], world.places[agent["course"], number]
-        if other["present"] and abs(place["left"]) < 3 and place["station"] > agent["station"] - 3:
+        ahead = place["station"] + other["length"] > rear(agent)
+        if other["present"] and ahead and in_band(world, agent["course"], number, -1.6, 1.6):
             spare = place["station"] - other["length"] / 2 - front(agent) - agent["spacing"]
             spare -= agent["headway"] * min(other["speed"], speed)
             if spare < 0:
                 return False
-            speed = min(speed, math.sqrt(other["speed"] ** 2 + 0.5 * agent["braking"] * spare))
+            speed = min(speed, other["speed"] + math.sqrt(0.6 * agent["braking"] * spare))
     point = network.points[agent["course"], int(agent["station"])]
     agent["x"], agent["y"] = point["x"] - agent["bias"] * point["sin"], point["y"] + agent["bias"] * point["cos"]
     agent["heading"], agent["cos"], agent["sin"], agent["speed"] = point["heading"], point["cos"], point["sin"], speed
     for slot in range(len(agent["tickets"])):
         agent["tickets"][slot] = math.inf
+    agent["calm_until"] = max(agent["calm_until"], frame + SETTLING_FRAMES)
     agent["present"] = agent["entered"] = True
     return True
 

@@ -16,11 +16,12 @@ from icdp.sources.generated.following import (
     travel_time,
 )
 from icdp.sources.generated.network import Network
-from icdp.sources.generated.right_of_way import caution
+from icdp.sources.generated.right_of_way import caution, out_of_patience
 from icdp.sources.generated.world import World, front, gap_to, in_band, is_shifting, rear
 
 PASSING_ROOM_M = 0.55
 RETURN_M = 22.0  # past an obstacle, by which a driver is out of the oncoming lane
+LETTING_IN_M = 8.0
 CALM_FRAMES = 80  # from the start of one lane change to the next
 
 
@@ -45,6 +46,28 @@ def short_of_obstacle(network: Network, agent: np.void) -> float:
 
 
 @inner
+def making_way(network: Network, world: World, own: int) -> float:
+    """Stopping for someone who is stuck behind an obstacle: soon if courteous, and in any case after a long wait."""
+    agent, wanted = world.agents[own], math.inf
+    for number in range(len(world.agents)):
+        other, place = world.agents[number], world.places[agent["course"], number]
+        lane = network.courses[other["course"]]
+        stuck = other["waited"] > 1 and 0 < lane["narrow"][0] - front(other) < 1.2 * _shortest_shift(other)
+        if stuck and 2 < abs(place["left"]) < 5 and (agent["courteous"] or out_of_patience(other)):
+            room = gap_to(world, agent["course"], own, number) - LETTING_IN_M
+            if place["cos"] < 0:
+                room -= _back_at(other, lane) - other["station"]
+            if room > agent["speed"] ** 2 / (2.5 * agent["braking"]):
+                wanted = min(wanted, stop_within(agent, room))
+    return wanted
+
+
+@inner
+def _back_at(agent: np.void, course: np.void) -> float:
+    return course["narrow"][1] + agent["length"] + RETURN_M
+
+
+@inner
 def choose_line(network: Network, world: World, own: int, frame: int) -> None:
     agent = world.agents[own]
     if is_shifting(agent):
@@ -54,7 +77,7 @@ def choose_line(network: Network, world: World, own: int, frame: int) -> None:
     if passed and agent["shift_to"] != agent["bias"]:
         _shift(world, own, agent["course"], agent["bias"], math.inf)
     elif not passed and course["edge"] < math.inf and distance < agent["speed"] * (agent["shift_time"] + 2) + 22:
-        offset, back_at = _passing_offset(agent, course), course["narrow"][1] + agent["length"] + RETURN_M
+        offset, back_at = _passing_offset(agent, course), _back_at(agent, course)
         if offset > agent["shift_to"] and _has_room(network, world, own, agent["course"], offset, back_at):
             _shift(world, own, agent["course"], offset, distance)
             agent["back_at"] = back_at
@@ -151,4 +174,5 @@ def _beats_oncoming(network: Network, agent: np.void, other: np.void, gap: float
     room, speed = gap - needed, other["speed"]
     own_time = travel_time(needed, agent["speed"], 0.6 * agent["pull"], 0.8 * cruising_speed(network, agent))
     other_time = travel_time(room, speed, other["pull"], cruising_speed(network, other))
-    return room > speed * speed / (2 * other["braking"]) + 5 and other_time > own_time + 2 * caution(agent) - 2
+    in_time = other_time > own_time + 2 * caution(agent) - 2 or out_of_patience(agent)
+    return in_time and room > speed * speed / (2 * other["braking"]) + 5

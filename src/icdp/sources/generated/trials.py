@@ -47,10 +47,10 @@ def overtaking(order: Order) -> Play:
         fast["station"] = ego["station"] - (_speed(network, fast) - speed) * (START * STEP_S + lead_s)
         fast["keeps_right"], fast["calm_until"] = True, START + (lead_s + rng.uniform(2.5, 4)) / STEP_S
         return _play("being-overtaken", road, network, [fast, ego])
-    slow = _other(rng, network, course=0, station=0, speed=speed * rng.uniform(0.35, 0.55), truck_share=0.5)
+    slow = _other(rng, network, course=0, station=0, speed=speed * rng.uniform(0.3, 0.45), truck_share=0.5)
     closing = speed - _speed(network, slow)
-    slow["station"] = ego["station"] + 12 + ego["headway"] * speed + closing * (START * STEP_S + rng.uniform(3.5, 5))
-    ego["calm_until"], ego["restraint"], ego["keeps_right"] = START + rng.integers(5, 15), 0.5, True
+    slow["station"] = ego["station"] + closing * (START * STEP_S + rng.uniform(7, 8.5))
+    ego["calm_until"], ego["restraint"], ego["keeps_right"] = START + rng.integers(0, 8), 0.5, True
     return _play("overtaking", road, network, [slow, ego])
 
 
