@@ -26,6 +26,10 @@ def eval(
     vehicle: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Drive this vehicle. Default: the one that was recorded.")
     ] = None,
+    noise: Annotated[float, Option(metavar="METRES", help="Add this much noise to what the planner sees.")] = 0.0,
+    missed: Annotated[float, Option(metavar="SHARE", help="Hide each road user for this share of the time.")] = 0.0,
+    delay: Annotated[float, Option(metavar="SECONDS", help="Hand each plan to the controller this late.")] = 0.0,
+    grip: Annotated[float | None, Option(metavar="MU", help="The road's friction, such as 0.3 for snow.")] = None,
     seed: Annotated[int, Option(metavar="S", help="For the sample and for the planner's noise.")] = 0,
     device: Annotated[str | None, Option(metavar="NAME", help="For a trained planner. Default: a GPU if any.")] = None,
     batch_size: Annotated[int | None, Option(metavar="N", help="Scenarios that a worker holds at once.")] = None,
@@ -48,6 +52,10 @@ def eval(
             split=split,
             limit=limit,
             vehicle=vehicle,
+            noise=noise,
+            missed=missed,
+            delay=delay,
+            grip=grip,
             seed=seed,
             device=device,
             batch_size=batch_size,

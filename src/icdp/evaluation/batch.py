@@ -12,10 +12,11 @@ from icdp.evaluation.outcome import OK, Outcome, explain
 from icdp.evaluation.replay import pack_replay, view_of
 from icdp.evaluation.result import OUTCOMES, replay_name
 from icdp.planners.choose import LOG, PlannerSpec
+from icdp.planners.degraded import Degradation, simulate_degraded
 from icdp.planners.simple import LogPlanner
 from icdp.scene.scenario import Scenario
 from icdp.scene.vehicle import Vehicle
-from icdp.sim.loop import Rollout, simulate
+from icdp.sim.loop import Rollout
 from icdp.sim.planner import BatchPlanner
 from icdp.sim.score import METRICS, Score, score
 from icdp.store.index import LogEntry
@@ -36,6 +37,7 @@ class Setup:
     planner: PlannerSpec
     modes: tuple[str, ...]
     vehicle: Vehicle | None
+    degradation: Degradation
     seed: int
 
 
@@ -82,7 +84,8 @@ def _planner(setup: Setup, scenarios: Sequence[Scenario]) -> BatchPlanner:
 
 def _drive(setup: Setup, scenarios: Sequence[Scenario], planner: BatchPlanner, mode: str) -> list[Rollout]:
     groups = [scenarios] if setup.planner.lock_step else [[scenario] for scenario in scenarios]
-    return [rollout for group in groups for rollout in simulate(group, planner, mode, setup.seed)]
+    conditions = mode, setup.seed, setup.degradation
+    return [rollout for group in groups for rollout in simulate_degraded(group, planner, *conditions)]
 
 
 def _judge(scenario: Scenario, rollout: Rollout) -> tuple[Score | None, str]:

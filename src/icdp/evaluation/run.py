@@ -20,6 +20,7 @@ from icdp.evaluation.scenery import pack_scenery
 from icdp.evaluation.summary import scores_csv, summarise
 from icdp.files import claim_folder, read_manifest, replacing, write_atomically, write_json
 from icdp.planners.choose import PlannerSpec
+from icdp.planners.degraded import Degradation
 from icdp.progress import progress, say
 from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
@@ -28,8 +29,6 @@ from icdp.store.reader import Store
 from icdp.store.scenarios import Choice
 from icdp.store.splits import NAMED_SPLITS, resolve_split
 from icdp.workers import Pool, worker_pool
-
-MOST_THREADS = 8  # beyond this, the Python between the kernels is the limit and processes do better
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +40,7 @@ class Request:
     split: str | Path
     limit: int | None
     vehicle: Vehicle | None
+    degradation: Degradation
     seed: int
 
 
@@ -58,7 +58,7 @@ def evaluate(
         if done:
             say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
         if choices:
-            with _pool(request.planner, len(choices), workers, scheduler) as pool:
+            with _pool(request.planner, workers, scheduler) as pool:
                 _drive(request, store, out, _batches(choices, batch_size, request.planner, pool), pool, len(done))
         outcomes = [outcome for outcome, _ in read_parts(out)]
         _write_maps(store, outcomes, out / MAPS)
@@ -77,6 +77,7 @@ def _settings(request: Request) -> dict[str, Any]:
         "split": str(split),
         "limit": request.limit,
         "vehicle": request.vehicle and request.vehicle.facts(),
+        "degradation": request.degradation.facts(),
         "seed": request.seed,
     }
 
@@ -136,11 +137,10 @@ def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _pool(planner: PlannerSpec, scenarios: int, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
-    """Our own planners are kernels, which run side by side. Others may use every core themselves, or share state."""
+def _pool(planner: PlannerSpec, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+    """Our own planners are kernels, which threads can share. Others may use every core themselves, or share state."""
     workers = workers or (core_count() if planner.kind == "built-in" else 1)
-    workers = min(workers, MOST_THREADS) if planner.kind == "built-in" and scenarios < 32 * workers else workers
-    if scheduler is None and planner.kind == "built-in" and 1 < workers <= MOST_THREADS:
+    if scheduler is None and planner.kind == "built-in" and workers > 1:
         threads = ThreadPoolExecutor(workers)
         try:
             yield Pool(threads, lambda: workers)
@@ -165,6 +165,7 @@ def _drive(request: Request, store: Store, out: Path, batches: list[dict[int, Ch
         planner=request.planner,
         modes=request.modes,
         vehicle=request.vehicle,
+        degradation=request.degradation,
         seed=request.seed,
     )
     (out / PARTS).mkdir(exist_ok=True)

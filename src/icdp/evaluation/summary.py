@@ -10,6 +10,7 @@ from typing import Any
 from icdp.evaluation.outcome import OK, Outcome
 from icdp.evaluation.published import GREATEST_GAP, PUBLISHED
 from icdp.evaluation.statistics import estimate
+from icdp.planners.degraded import in_words
 from icdp.sim.score import METRICS
 
 FAILURES_SHOWN = 5
@@ -55,14 +56,16 @@ def _mode(outcomes: Sequence[Outcome], manifest: dict[str, Any]) -> dict[str, An
 
 
 def _published(manifest: dict[str, Any], mode: str) -> dict[str, Any] | None:
-    planner = manifest["planner"]
-    comparable = planner["kind"] == "built-in" and manifest["settings"]["vehicle"] is None
+    planner, settings = manifest["planner"], manifest["settings"]
+    comparable = planner["kind"] == "built-in" and not (settings["vehicle"] or settings["degradation"])
     row = PUBLISHED.get((planner["name"], manifest["split"]["official"])) if comparable else None
     return {"score": round(getattr(row, mode) / 100, 4), "source": row.source} if row else None
 
 
 def _warnings(summary: dict[str, Any]) -> Iterator[str]:
     total = summary["scenarios"]
+    if degradation := summary["settings"]["degradation"]:
+        yield f"driven under degraded conditions: {in_words(degradation)}"
     if summary["overlap"]:
         known = summary["planner"]["kind"] == "trained"
         what = "drives that this planner was trained on" if known else "the store's training drives"
