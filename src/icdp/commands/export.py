@@ -18,7 +18,7 @@ def export(run: Path | str, out: Path | str) -> dict[str, Any]:
     path = Path(out)
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise IcdpError(f"--out is {path}; give the name of a file that ends in .onnx")
-    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
+    if missing := missing_libraries():
         raise IcdpError(f"export needs {', '.join(missing)}; install with `pip install 'icdp[export]'`")
     with progress("exporting and checking"):
         from icdp.deploy.export import export_actor
@@ -32,6 +32,10 @@ def export(run: Path | str, out: Path | str) -> dict[str, Any]:
     for source, terms in description["training_data"]["non_commercial"].items():
         warn(f"this planner learned from {source} data, which is for non-commercial use only ({terms})")
     return description
+
+
+def missing_libraries() -> list[str]:
+    return [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]
 
 
 def vectors_path(model: Path) -> Path:

@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from icdp.deploy.driver import Frame
+from icdp.deploy.runtime_inputs import Detection, Ego
 from icdp.scene.map import DRIVABLE, Map
 from icdp.scene.map_builder import Block, Segment, build_map
-from icdp.scene.traffic import BICYCLE, PEDESTRIAN, STEP_S, STEP_US, TRAFFIC_CONE, UNKNOWN, VEHICLE
+from icdp.scene.traffic import BICYCLE, KINDS, PEDESTRIAN, STEP_S, STEP_US, TRAFFIC_CONE, VEHICLE
 
 CENTRE = np.array([664_000.0, 3_997_000.0])  # as large as UTM coordinates are
 START_US = 1_700_000_000_000_000
 RADIUS_M, LANE_WIDTH_M, SPEED_M_S = 100.0, 3.6, 10.0
 WINDOW_M = 120.0  # road users lie along this much of the ring, around the ego
+COLOURS = ("green", "yellow", "red")
 USERS = (  # kind, length, width, speed
     (VEHICLE, 4.6, 1.9, 11.0),
     (TRAFFIC_CONE, 0.4, 0.4, 0.0),
@@ -45,8 +47,23 @@ class RingRoad:
             tracks=(number + self.objects * laps.astype(int)).tolist(),
             kinds=kinds.astype(int),
             boxes=np.column_stack([_points(radius, angle), (angle + math.pi / 2) % math.tau, length, width, velocity]),
-            lights=[(lit + lane, lane % UNKNOWN) for lane in range(self.lanes)],
+            lights=[(lit + lane, lane % len(COLOURS)) for lane in range(self.lanes)],
         )
+
+    def messages(self, step: float) -> tuple[int, Ego, list[Detection], dict[int | str, str]]:
+        """The same frame as a vehicle would feed it: the time, the ego, the objects and the lights."""
+        frame = self.frame(step)
+        ego, kinds, boxes, lights = (
+            np.asarray(a).tolist() for a in (frame.ego, frame.kinds, frame.boxes, frame.lights)
+        )
+        objects = [
+            Detection(name, KINDS[kind], *box) for name, kind, box in zip(frame.tracks, kinds, boxes, strict=True)
+        ]
+        return frame.time_us, Ego(*ego), objects, {lane: COLOURS[state] for lane, state in lights}
+
+    def route(self, laps: int = 1) -> list[int]:
+        """The ids of the innermost lanes."""
+        return list(range(0, self.blocks * self.lanes, self.lanes)) * laps
 
     def _map(self) -> Map:
         segments, blocks = [], []
