@@ -21,6 +21,7 @@ class DevkitRuns:
     def __init__(self, reference, store_folder):
         store = Store(store_folder)
         listed = json.loads((reference / "reader/scenarios.json").read_text())
+        self.maps = {row["map"]: store.map(store.logs[row["log"]].map_name) for row in listed}
         self.scenarios = [_scenario(store, row) for row in listed]
         self.arrays = {s.token: dict(np.load(reference / f"runs/{s.token}.npz")) for s in self.scenarios}
         self.tables = {name: _table(reference / f"{name}.csv") for name in ("scores", "details", "collisions")}

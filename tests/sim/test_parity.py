@@ -1,9 +1,17 @@
 """Against nuplan-devkit 1.2.2, in stages, so that a failure points at its cause."""
 
+import csv
+
 import numpy as np
 import pytest
 from sim.devkit_runs import SIMPLE_PLANNERS, devkit_runs, simple_planner
 
+from icdp.planners.idm import IdmPlanner
+from icdp.planners.pdm import PdmClosedPlanner
+from icdp.scene.map import centre_line
+from icdp.scene.scenario import PAST
+from icdp.scene.traffic import VEHICLE
+from icdp.sim.agents import initial_curvature
 from icdp.sim.controller import move, track
 from icdp.sim.lanes import in_one_lane, visits_of
 from icdp.sim.loop import MODES, simulate
@@ -81,3 +89,39 @@ def test_whole_runs(runs, mode, planner):
         assert ours.metrics == pytest.approx({name: float(theirs[name]) for name in METRICS}, abs=1e-5), scenario.token
         assert ours.score == pytest.approx(runs.score(*run), abs=1e-5)
         assert_same_collisions(scenario, ours.collisions, runs.rows("collisions", *run))
+        if mode == "reactive":
+            assert_same_agents(runs, scenario, planner, rollout)
+
+
+def assert_same_agents(runs, scenario, planner, rollout):
+    names, traffic = scenario.track_names.astype(str).tolist(), rollout.traffic
+    tracks = [names.index(name) for name in runs.arrays[scenario.token]["reactive_tracks"]]
+    theirs = runs.array("agents", scenario, "reactive", planner).transpose(2, 0, 1)
+    live = np.isfinite(theirs[..., 0])
+    frames = np.repeat(traffic.frames[PAST:], live.sum(axis=1))
+    boxes = traffic.boxes[traffic.frames[PAST]["boxes"][0] :]
+    boxes = boxes[traffic.kinds[boxes["track"]] == VEHICLE]
+    assert boxes["track"].tolist() == np.broadcast_to(tracks, live.shape)[live].tolist()
+    x, y, _, speed = theirs[live].T
+    assert np.hypot(frames["x"] + boxes["x"] - x, frames["y"] + boxes["y"] - y).max() < 0.002
+    assert np.abs(np.hypot(boxes["vx"], boxes["vy"]) - speed).max() < 0.01
+
+
+@pytest.mark.parametrize(("name", "planner"), [("idm", IdmPlanner), ("pdm_closed", PdmClosedPlanner)])
+@pytest.mark.parametrize("mode", MODES)
+def test_baselines(runs, mode, name, planner):
+    for scenario, rollout in zip(runs.scenarios, simulate(runs.scenarios, planner(), mode), strict=True):
+        assert score(scenario, rollout).score == pytest.approx(runs.score(scenario, mode, name), abs=1e-4), (
+            scenario.token
+        )
+        apart = np.abs(rollout.ego[:, :2] - runs.ego(scenario, mode, name)[:, :2]).max()
+        assert apart < (0.001 if mode == "nonreactive" else 0.05), scenario.token
+
+
+def test_curvatures_that_choose_an_agents_way(runs, reference):
+    with (reference / "reader/segments.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for name, map in runs.maps.items():
+        theirs = {int(row["id"]): abs(float(row["start_curvature"])) for row in rows if row["map"] == name}
+        ours = {id: initial_curvature(centre_line(map, i)) for i, id in enumerate(map.segments["id"].tolist())}
+        assert ours == pytest.approx(theirs, abs=1e-6)
