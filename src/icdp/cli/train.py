@@ -41,4 +41,3 @@ def train(
         set=dict(item.split("=", 1) for item in set or ()),
         device=device,
     )
-    typer.echo(f"Trained {out}. Score it with: icdp eval {out} {store} --out RESULT")

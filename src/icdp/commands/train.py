@@ -93,4 +93,5 @@ def train(
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
             )
+        say(f"Trained {out}. Score it with: icdp eval {out} {store} --out RESULT")
     return folder

@@ -1,25 +1,12 @@
 """What is diffused: a chunk of poses as a short vector of about unit scale, called an action."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from icdp.model.architecture import Architecture
+from icdp.model.architecture import Architecture, chunk_basis
 
 LEAST_SCALE = 0.01  # logs that never turn have no spread to divide by
 POSITION_SCALE_M = 10.0
-
-
-def chunk_basis(architecture: Architecture) -> np.ndarray:
-    """Orthonormal columns [H, n] that span the chunks a planner can give.
-
-    Polynomials with no constant term start at the ego and are smooth; nuPlan's tracker reads only their derivatives.
-    """
-    if architecture.diffused == "poses":
-        return np.eye(architecture.horizon)
-    time = np.arange(1, architecture.horizon + 1) / architecture.horizon
-    basis, triangle = np.linalg.qr(time[:, None] ** np.arange(1, architecture.polynomial_degree + 1))
-    return basis * np.sign(np.diag(triangle))
 
 
 class ActionSpace(nn.Module):

@@ -1,6 +1,8 @@
-"""The networks' sizes."""
+"""The networks' sizes, and the plans that they can give."""
 
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Architecture(NamedTuple):
@@ -24,3 +26,15 @@ class Architecture(NamedTuple):
     support_agents: int = 48
     support_features: int = 128
     support_width: int = 256
+
+
+def chunk_basis(architecture: Architecture) -> np.ndarray:
+    """Orthonormal columns [H, n] that span the chunks a planner can give.
+
+    Polynomials with no constant term start at the ego and are smooth; nuPlan's tracker reads only their derivatives.
+    """
+    if architecture.diffused == "poses":
+        return np.eye(architecture.horizon)
+    time = np.arange(1, architecture.horizon + 1) / architecture.horizon
+    basis, triangle = np.linalg.qr(time[:, None] ** np.arange(1, architecture.polynomial_degree + 1))
+    return basis * np.sign(np.diag(triangle))

@@ -39,7 +39,7 @@ class Split:
 class Feed:
     def __init__(self, cutter: Cutter, stream: Stream, space: ActionSpace, team: Team, *, ahead: bool) -> None:
         """With `ahead`, the next batch is cut while the device works on this one."""
-        self._cutter, self._stream, self._space, self._device = cutter, stream, space, space.mean.device
+        self._cutter, self.stream, self._space, self._device = cutter, stream, space, space.mean.device
         self._settings, self._schedule = cutter.settings, cutter.settings.schedule
         rules = self._settings.perturbation.perturbed_share, self._settings.execution.micro_batch_size, team
         self._splits = Split(self._schedule.bc_batch_size, *rules), Split(self._schedule.batch_size, *rules)
@@ -66,7 +66,7 @@ class Feed:
         split, random = self.split(update), np.random.default_rng([self._schedule.seed, 3, update])
         cloned = min(update, self._schedule.bc_updates)
         position = cloned * self._splits[0].size + (update - cloned) * self._splits[1].size
-        moments, draws = self._stream.draw(position, split.size, random), random.uniform(-1, 1, (split.perturbed, 3))
+        moments, draws = self.stream.draw(position, split.size, random), random.uniform(-1, 1, (split.perturbed, 3))
         rows = (slice(part, None, split.parts) for part in split.own)
         return [self._cutter.cut(moments[own], draws[own], cloning=self._cloning(update)) for own in rows]
 

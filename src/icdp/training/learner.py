@@ -7,7 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from icdp.training.update import Batch, Figures, Negatives, Networks, Noise, Objective, Stage, total_loss
+from icdp.training.settings import Objective
+from icdp.training.update import Batch, Figures, Negatives, Networks, Noise, Stage, total_loss
 
 VALUE_SCALE_RATE = 0.02  # c follows the mean |Q| of about the last 50 updates of the warm-up
 ALIGNMENT = 64  # fast kernels want each weight to start at an aligned address

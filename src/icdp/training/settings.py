@@ -12,9 +12,20 @@ from icdp.model.architecture import Architecture
 from icdp.training.chunks import Perturbation
 from icdp.training.corpus import Selection
 from icdp.training.reward import Reward
-from icdp.training.update import Objective
 
 T = TypeVar("T")
+
+
+class Objective(NamedTuple):
+    gain: float = 30.0  # how hard the guidance pushes against cloning; it stands for 1 / λ_BC
+    ego_weight: float = 0.3  # λ_E
+    interaction_weight: float = 1.0  # λ_I
+    interaction_margin: float = 0.0  # ε_I
+    pessimism: float = 1.0  # κ
+    advantage_limit: float = 10.0
+    candidates: int = 4  # K
+    target_samples: int = 4  # plans sampled at the next scene
+    hurry_m_s2: float = 0.8  # spread of the extra acceleration given to negatives
 
 
 class Schedule(NamedTuple):

@@ -9,7 +9,7 @@ from icdp.features.arrays import Objects, Scene, blank_objects, blank_scenes
 from icdp.features.choose import choose_scene
 from icdp.features.frame import make_pose
 from icdp.features.objects import choose_objects, follow_objects
-from icdp.model.actions import chunk_basis
+from icdp.model.architecture import chunk_basis
 from icdp.scene.kernels import across_cores, kernel
 from icdp.scene.log import HEADING, VX, X, Y
 from icdp.scene.map import Map
@@ -67,7 +67,7 @@ class Cutter:
         """Ingest refuses values that are not finite, so one here means a damaged store."""
         parts = {"the ego's state": out.scene.ego, "the ego's path": out.chunk, "the reward": out.outcome["reward"]}
         for part, values in (parts | {"an agent's state": out.scene.agents.states}).items():
-            if not (finite := np.isfinite(values.reshape(len(values), -1).sum(axis=1))).all():
+            if not (finite := np.isfinite(values.sum(axis=tuple(range(1, values.ndim))))).all():
                 moment = moments[np.argmin(finite)]
                 name = self.corpus.entries[moment["log"]].name
                 raise IcdpError(f"log {name}, frame {moment['frame']}: {part} is not finite; ingest this log again")

@@ -14,20 +14,9 @@ from torch import Tensor
 
 from icdp.features.arrays import first_rows
 from icdp.model import diffusion
+from icdp.training.settings import Objective
 
 Figures = dict[str, Tensor]
-
-
-class Objective(NamedTuple):
-    gain: float = 30.0  # how hard the guidance pushes against cloning; it stands for 1 / λ_BC
-    ego_weight: float = 0.3  # λ_E
-    interaction_weight: float = 1.0  # λ_I
-    interaction_margin: float = 0.0  # ε_I
-    pessimism: float = 1.0  # κ
-    advantage_limit: float = 10.0
-    candidates: int = 4  # K
-    target_samples: int = 4  # plans sampled at the next scene
-    hurry_m_s2: float = 0.8  # spread of the extra acceleration given to negatives
 
 
 class Networks(NamedTuple):
@@ -121,7 +110,7 @@ def total_loss(
         figures |= {
             "shift/delta_e": scores.ego_shift.mean(),
             "shift/delta_i": scores.interaction_shift.mean(),
-            "shift/push": push.square().mean().sqrt(),
+            "shift/push_squared": push.square().mean(),
         }
 
     error = (online.actor.denoise(context, noisy, noise.time) - target).square().mean(dim=(1, 2))

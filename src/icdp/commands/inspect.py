@@ -1,0 +1,65 @@
+"""`icdp inspect`."""
+
+from pathlib import Path
+from typing import Any
+
+from icdp.errors import IcdpError
+from icdp.progress import progress
+from icdp.store.reader import MANIFEST as STORE_MANIFEST
+from icdp.store.reader import Store
+from icdp.training.run import MANIFEST as RUN_MANIFEST
+from icdp.training.run import read_curves, read_run
+
+AUDITED_MOMENTS = 16_384
+LATEST_ROWS = 8  # of the curves, whose mean gives a run's latest figures
+
+
+def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, Any]:
+    """What a store or a run holds, as JSON-ready data.
+
+    With a `store`, a run's candidates are also replayed against its `val` drives, to see whether Δ_I finds crashes.
+    """
+    folder = Path(path)
+    if (folder / RUN_MANIFEST).is_file():
+        return _run(folder) | ({"audit": _audit(folder, Store(store))} if store else {})
+    if folder.exists() and not (folder / STORE_MANIFEST).is_file():
+        raise IcdpError(f"{folder} is neither a store nor a run: it holds no {STORE_MANIFEST} and no {RUN_MANIFEST}")
+    if store:
+        raise IcdpError(f"--store goes with a run, and {folder} is not one")
+    from icdp.training.survey import survey_store
+
+    logs = Store(folder)
+    with progress("surveying the store"):
+        return survey_store(logs)
+
+
+def _run(folder: Path) -> dict[str, Any]:
+    recipe, rows = read_run(folder), read_curves(folder)[-LATEST_ROWS:]
+    saved = sorted(int(path.stem) for path in folder.glob("checkpoints/[0-9]*.safetensors"))
+    columns = {name: [row[name] for row in rows if name in row] for name in (rows[-1] if rows else ())}
+    return {
+        "kind": "run",
+        **{key: recipe[key] for key in ("method", "preset", "init", "vehicle", "transitions", "settings")},
+        "update": saved[-1] if saved else 0,
+        "total_updates": recipe["settings"]["bc_updates"] + recipe["settings"]["updates"],
+        "checkpoints": saved,
+        "logs": len(recipe["logs"]),
+        "drives": len(recipe["drives"]),
+        "latest": {name: sum(values) / len(values) for name, values in columns.items() if name != "update"},
+    }
+
+
+def _audit(run: Path, store: Store) -> dict[str, Any]:
+    with progress("replaying candidates"):
+        from icdp.model.checkpoint import describe, find_checkpoint
+        from icdp.training.audit import Auditor
+        from icdp.training.corpus import Corpus
+
+        checkpoint, entries = find_checkpoint(run), store.entries("val")
+        if not describe(checkpoint)["critic_updates"]:
+            raise IcdpError(f"{run} has only cloned, so it has no critic or classifiers to check; leave out --store")
+        auditor = Auditor(checkpoint)
+        corpus = Corpus(store, entries, auditor.settings.architecture.horizon) if entries else None
+        if not corpus:
+            raise IcdpError(f"{store.folder} has no val transitions to replay candidates against")
+        return auditor.crash_figures(corpus, AUDITED_MOMENTS)

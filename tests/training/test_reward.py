@@ -1,0 +1,117 @@
+"""Returns worked by hand, on a straight road with a limit of 50 km/h."""
+
+import math
+
+import numpy as np
+import pytest
+from training.roads import LIMIT, ingest_site, steady
+
+from icdp.scene.geometry import advanced, boxes_overlap, make_box
+from icdp.store.reader import Store
+from icdp.training.chunks import Perturbation, perturb
+from icdp.training.corpus import Corpus
+from icdp.training.reward import TERMS
+from icdp.training.reward_inputs import time_to_contact
+from icdp.training.settings import Settings
+from icdp.training.transitions import Cutter
+
+TIME = np.arange(1, 33) / 10
+DISCOUNTED = sum(0.99**h for h in range(32))
+RECORDINGS = {
+    "alone": [steady(10, 10)],
+    "behind a slow car": [steady(10, 10, frames=70), steady(65, 4)],
+    "followed": [steady(30, 10), steady(20, 10)],
+}
+
+
+@pytest.fixture(scope="module")
+def cutter(tmp_path_factory):
+    store = Store(ingest_site(tmp_path_factory.mktemp("reward"), list(RECORDINGS.values())))
+    settings = Settings().changed({"agents": 1, "support_agents": 1})
+    return Cutter(Corpus(store, store.entries(), 32), settings)
+
+
+def moment(cutter, recording):
+    every = cutter.corpus.moments(np.arange(len(cutter.corpus)))
+    return every[(every["log"] == list(RECORDINGS).index(recording)) & (every["driver"] == 0) & (every["frame"] == 10)]
+
+
+def replay(cutter, recording, x, y=0.0):
+    chunk = np.stack(np.broadcast_arrays(x, y, 0.0), axis=-1)
+    outcome = cutter.replay(moment(cutter, recording), chunk[None, None])[0, 0]
+    return outcome, dict(zip(TERMS, outcome["terms"], strict=True))
+
+
+def test_steady_driving_earns_its_discounted_share_of_the_limit(cutter):
+    cut = cutter.cut(moment(cutter, "alone"))
+    assert cut.outcome["reward"][0] == pytest.approx(10 / LIMIT * DISCOUNTED, rel=1e-4)
+    assert cut.chunk[0, :, 0] == pytest.approx(10 * TIME, abs=1e-4)
+    assert cut.scene.ego[0] == pytest.approx([10, 4.5, 1.8]) == cut.next_scene.ego[0]
+    assert cut.scene.lanes.speed_limit[0, 0] == pytest.approx(LIMIT)
+
+
+def test_progress_stops_at_the_limit_and_speeding_costs(cutter):
+    _, terms = replay(cutter, "alone", (LIMIT + 0.5 + 1.115) * TIME)
+    assert (terms["progress"], terms["speed"]) == pytest.approx((1, 0.5), abs=1e-4)
+    assert terms["comfort"] < 1  # it was at 10 m/s a moment before
+
+
+def test_driving_off_centre_and_backwards(cutter):
+    assert replay(cutter, "alone", 10.1 * TIME, 0.8)[1]["centre"] == pytest.approx(1 - 0.5 * 0.3 / 1.25, abs=1e-3)
+    assert replay(cutter, "alone", -TIME)[0]["reward"] == 0
+
+
+def test_a_corner_off_the_road_is_charged_and_then_fails(cutter):
+    outcome, terms = replay(cutter, "alone", 10 * TIME, -(0.85 + 0.4))
+    assert not outcome["off_road"]
+    assert (terms["area"], terms["area_penalty"]) == pytest.approx((0.2, 0.5), abs=0.02)
+    outcome, _ = replay(cutter, "alone", 10 * TIME, -(0.85 + 0.55))
+    assert outcome["off_road"] and outcome["reward"] == -5
+
+
+def test_closing_on_a_slow_car_lowers_the_ttc_factor_and_hitting_it_fails(cutter):
+    gaps = 65 + 4 - (10 + 10) - 4.5 - (15 - 4) * TIME
+    ttc = np.minimum(gaps / (15 - 4), 3)
+    outcome, terms = replay(cutter, "behind a slow car", 15 * TIME)
+    assert not outcome["collided"]
+    assert terms["ttc"] == pytest.approx(np.mean(0.1 + 0.9 * np.clip((ttc - 0.5) / 2.5, 0, 1)), abs=1e-3)
+    assert terms["ttc_penalty"] == pytest.approx(np.mean(np.clip(1 - ttc / 0.95, 0, 1)), abs=1e-3)
+    outcome, _ = replay(cutter, "behind a slow car", 19 * TIME)
+    assert outcome["collided"] and outcome["reward"] == -5
+
+
+def test_being_hit_from_behind_is_no_failure(cutter):
+    outcome, _ = replay(cutter, "followed", 10 * TIME - TIME**2)
+    assert not outcome["collided"] and outcome["reward"] > 10
+
+
+def test_time_to_contact_agrees_with_stepping():
+    random, hits = np.random.default_rng(0), 0
+    for _ in range(200):
+        a, b = (make_box(*random.uniform([-6, -6, -3, 1, 1], [6, 6, 3, 6, 3])) for _ in range(2))
+        stepped = next((t for t in np.arange(0, 5, 0.01) if boxes_overlap(a, advanced(b, 5 * t))), math.inf)
+        hits += 0 < stepped < math.inf
+        assert time_to_contact(a, b, 5 * b[2], 5 * b[3]) == pytest.approx(stepped, abs=0.011)
+    assert hits > 10
+
+
+def braking_turn():
+    arc = 10 * np.append(0, TIME) - np.append(0, TIME) ** 2
+    return np.column_stack([30 * np.sin(arc / 30), 30 - 30 * np.cos(arc / 30), arc / 30])
+
+
+def test_no_noise_returns_the_log_exactly():
+    path, state = braking_turn(), np.array([0, 0, 0, 10.0, 0, 0, 0])
+    perturb(path, state, np.zeros(3), Perturbation())
+    assert np.array_equal(path, braking_turn()) and state.tolist() == [0, 0, 0, 10, 0, 0, 0]
+
+
+@pytest.mark.parametrize("draw", [(1, 0, 0), (0, -1, 0), (0, 0, 1), (-1, 1, -1)])
+def test_a_perturbed_path_starts_at_the_moved_state_rejoins_the_log_and_does_not_slip(draw):
+    path, state = braking_turn(), np.array([0, 0, 0, 10.0, 0, 0, 0])
+    perturb(path, state, np.array(draw, float), Perturbation())
+    assert state[:4] == pytest.approx([0, 0.75 * draw[0], 0.15 * draw[1], 10 + draw[2]])
+    assert np.array_equal(path[20:], braking_turn()[20:])
+    dx, dy, _ = np.diff(path, axis=0).T
+    assert np.hypot(dx[0], dy[0]) * 10 == pytest.approx(state[3] - 0.1, abs=0.4)
+    assert np.arctan2(dy, dx) == pytest.approx((path[1:, 2] + path[:-1, 2]) / 2, abs=0.015)

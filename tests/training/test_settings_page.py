@@ -1,0 +1,13 @@
+import re
+from pathlib import Path
+
+from icdp.training.settings import Settings
+
+
+def test_the_page_gives_every_setting_with_its_default():
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", (Path(__file__).parents[2] / "docs/settings.md").read_text(), re.M)
+    listed = {
+        k.strip("`"): v for keys, values in rows for k, v in zip(keys.split(", "), values.split(", "), strict=True)
+    }
+    assert listed.keys() == Settings().flat().keys()
+    assert Settings().changed(listed) == Settings()

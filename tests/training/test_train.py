@@ -1,0 +1,174 @@
+"""`icdp train` as users run it."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import icdp
+from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
+from icdp.training.run import read_curves, read_run
+
+QUICK = {"bc_batch_size": 16, "batch_size": 16, "warmup_updates": 3, "checkpoint_every": 2, "bc_updates": 4}
+OPTIONS = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")] + ["--device", "cpu"]
+
+
+def train(store, out, updates=6, **arguments):
+    return icdp.train(store, out, updates=updates, set=QUICK | arguments.pop("set", {}), device="cpu", **arguments)
+
+
+def tensors(run):
+    return load_file(find_checkpoint(run))
+
+
+@pytest.fixture(scope="module")
+def whole(road_store, tmp_path_factory):
+    return train(road_store, tmp_path_factory.mktemp("whole") / "run")
+
+
+@pytest.mark.parametrize("stopped_at", [2, 4, 6, 8])
+def test_a_resumed_run_matches_one_that_never_stopped(stopped_at, whole, road_store, tmp_path):
+    run = shutil.copytree(whole, tmp_path / "run")
+    for checkpoint in checkpoints_of(run):
+        if int(checkpoint.stem) > stopped_at:
+            checkpoint.rename(checkpoint.with_name(f".{checkpoint.name}.0.partial"))
+    icdp.train(road_store, run, device="cpu")
+    torch.testing.assert_close(tensors(run), tensors(whole), atol=0, rtol=0)
+    assert read_curves(run) == read_curves(whole) and not list(run.rglob("*.partial"))
+
+
+def test_a_run_can_be_made_longer_but_not_otherwise_changed(whole, road_store, tmp_path):
+    run = train(road_store, tmp_path / "run", updates=2)
+    for change, named in [({"seed": 1}, "seed = 0, not 1"), ({"method": "bc"}, "method = icdp, not bc")]:
+        with pytest.raises(icdp.IcdpError, match=named):
+            train(road_store, run, **change)
+    torch.testing.assert_close(tensors(train(road_store, run)), tensors(whole), atol=0, rtol=0)
+    with pytest.raises(icdp.IcdpError, match="can only grow"):
+        train(road_store, run, updates=3)
+
+
+def test_the_curves_reach_tensorboard(whole):
+    names = set(EventAccumulator(str(whole)).Reload().Tags()["scalars"])
+    assert {"value/q", "shift/delta_e", "shift/delta_i", "loss/ego_classifier", "loss/joint_classifier"} <= names
+
+
+def test_only_train_drives_are_read(whole):
+    assert read_run(whole)["drives"] == [f"road_{number:03}" for number in range(6)]
+    assert describe(find_checkpoint(whole))["drives"] == read_run(whole)["drives"]
+
+
+def test_the_methods_share_their_start_and_then_differ(whole, road_store, tmp_path):
+    runs = [whole, *(train(road_store, tmp_path / name, method=name) for name in ("offline-rl", "bc"))]
+
+    def hashes(update):
+        return [describe(run / f"checkpoints/{update:09}.safetensors")["weights_hash"] for run in runs]
+
+    assert len(set(hashes(4))) == 1 and len(set(hashes(10))) == 3
+
+
+def test_init_keeps_the_networks_and_their_warm_up(whole, road_store, tmp_path):
+    run = icdp.train(road_store, tmp_path / "run", init=whole, updates=1, set={"batch_size": 16, "warmup_updates": 3})
+    facts = describe(find_checkpoint(run))
+    assert (facts["update"], facts["critic_updates"]) == (1, 7)
+    torch.testing.assert_close(tensors(run)["value_scale"], tensors(whole)["value_scale"])
+    torch.testing.assert_close(*(tensors(r)["online.actor.query.weight"] for r in (run, whole)), atol=1e-3, rtol=0)
+    with pytest.raises(icdp.IcdpError, match="width is 128 here and 64"):
+        icdp.train(road_store, tmp_path / "wider", init=whole, set={"width": 128})
+
+
+def test_a_checkpoint_alone_drives_and_the_batch_does_not_matter(road_store, tmp_path):
+    run = train(road_store, tmp_path / "run", set={"diffused": "poses", "horizon": 20, "history": 3, "width": 32})
+    checkpoint = shutil.copy(find_checkpoint(run), tmp_path / "planner.safetensors")
+    shutil.rmtree(run)
+    icdp.eval(checkpoint, road_store, out=tmp_path / "result", mode="nonreactive")
+    assert (tmp_path / "result/scores.csv").read_text().count(",ok,") == 4
+
+
+def test_two_workers_match_one_and_one_resumes_their_run(whole, road_store, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--nnodes", "1"]
+    launch += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    command = ["-m", "icdp", "train", road_store, "--out", tmp_path / "run", "--updates", "4", *OPTIONS]
+    subprocess.run([*launch, *command], check=True, timeout=600, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    run = train(road_store, tmp_path / "run")
+    for ours, theirs in zip(read_curves(run), read_curves(whole), strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
+    # Adam takes a full step even where a gradient is only rounding error, so compare the weights as a whole.
+    ours, theirs = (
+        torch.cat([t.flatten() for n, t in sorted(tensors(r).items()) if "online" in n]) for r in (run, whole)
+    )
+    assert (ours - theirs).abs().mean() < 1e-6
+
+
+def test_sigterm_saves_the_update_in_hand(road_store, tmp_path):
+    run = tmp_path / "run"
+    command = [sys.executable, "-m", "icdp", "train", road_store, "--out", run, "--updates", "100000", *OPTIONS]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not checkpoints_of(run) and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGTERM)
+        message = process.communicate()[1]
+    assert process.returncode == 1
+    assert f"stopped and saved at update {describe(find_checkpoint(run))['update']:,};" in message
+
+
+def test_a_diverging_run_stops_with_only_finite_checkpoints(road_store, tmp_path):
+    with pytest.raises(icdp.IcdpError, match="not finite"):
+        train(road_store, tmp_path / "run", updates=50, set={"learning_rate": 1e20})
+    assert all(t.isfinite().all() for path in checkpoints_of(tmp_path / "run") for t in load_file(path).values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"set": {"batchsize": 8}}, "did you mean 'batch_size'"),
+        ({"set": {"batch_size": "many"}}, "batch_size is 'many'; give a whole number"),
+        ({"set": {"gain": "nan"}}, "gain is 'nan'"),
+        ({"set": {"heads": 7}}, "give a multiple of heads"),
+        ({"set": {"discount": 99}}, "from 0 to 1"),
+        ({"set": {"types": "flying"}}, "unknown scenario type 'flying'"),
+        ({"set": {"maps": "raod"}}, "did you mean 'road'"),
+        ({"set": {"horizon": 200, "critic_tokens": 4}}, "hold no transition"),
+        ({"preset": "huge"}, "choose from paper, small, tiny"),
+        ({"method": "offline_rl"}, "did you mean 'offline-rl'"),
+        ({"device": "cuda:99"}, "--device cpu"),
+        ({"init": "nowhere"}, "not a trained run"),
+    ],
+)
+def test_bad_requests_are_named_and_leave_nothing(arguments, message, road_store, tmp_path):
+    with pytest.raises(icdp.IcdpError, match=message):
+        icdp.train(road_store, tmp_path / "run", **arguments)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_compiler_is_reported_at_the_start(road_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(icdp.IcdpError, match=r"no-such-compiler.*compile=off"):
+        train(road_store, tmp_path / "run", set={"compile": "on"})
+
+
+def test_settings_come_from_a_file_as_people_write_it(road_store, tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_bytes(b'\xef\xbb\xbfmethod = "bc"\r\n[reward]\r\nFailure-Return = -9\r\nseed = 5\r\n')
+    recipe = read_run(train(road_store, tmp_path / "run", updates=0, config=config, seed=6))
+    assert (recipe["method"], recipe["settings"]["failure_return"], recipe["settings"]["seed"]) == ("bc", -9, 6)
+
+
+def test_inspect_counts_the_store_and_follows_a_run(whole, road_store):
+    printed = subprocess.run([sys.executable, "-m", "icdp", "inspect", road_store, "--json"], capture_output=True)
+    store = json.loads(printed.stdout)
+    assert store["roles"]["train"] == pytest.approx(
+        {"drives": 6, "logs": 6, "hours": 6 * 16.9 / 3600, "scenarios": 24, "transitions": 24 * (170 - 32)}
+    )
+    assert store["human"]["failed"] == 0 and 0.4 < store["human"]["terms"]["progress"] < 0.6
+    run = icdp.inspect(whole, store=road_store)
+    assert (run["update"], run["total_updates"], run["audit"]["candidates"]) == (10, 10, 4 * 4 * 138)
+    with pytest.raises(icdp.IcdpError, match="neither a store nor a run"):
+        icdp.inspect(whole.parent)
