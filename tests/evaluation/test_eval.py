@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -236,3 +237,14 @@ def test_the_devkits_scores_come_out_of_the_command(reference, reference_store, 
                 assert float(row[column]) == pytest.approx(
                     float(theirs[name, row["token"], row["mode"]][column]), abs=1e-3
                 )
+
+
+def test_the_manuals_example_planner_stops_for_the_standing_car(road_store, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/evaluation.md").read_text(encoding="utf-8")
+    (tmp_path / "from_manual.py").write_text(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "list").write_text("log-02\nlog-03\n")
+    planner = f"{tmp_path}/from_manual.py:Follower"
+    free, blocked = icdp.eval(
+        planner, road_store, tmp_path / "result", split=tmp_path / "list", mode="nonreactive"
+    ).outcomes
+    assert free.score > 0.99 and blocked.metrics["no_ego_at_fault_collisions"] == 1

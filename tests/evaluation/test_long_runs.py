@@ -13,6 +13,7 @@ import icdp
 from icdp import IcdpError
 from icdp.evaluation import batch
 from icdp.evaluation.result import Result
+from icdp.planners.simple import ConstantVelocityPlanner
 
 KILLED_ONCE = f"{sample_planners.__file__}:KilledOnce"
 
@@ -119,3 +120,30 @@ def test_only_one_batch_of_scenarios_and_one_copy_of_a_model_are_alive(road_stor
     monkeypatch.setattr(batch, "load_scenario", counted)
     icdp.eval(Heavy, road_store, tmp_path / "result", mode="nonreactive", batch_size=3)
     assert (len(counts), max(counts), len(models)) == (12, 3, 1)
+
+
+def test_a_run_marks_its_training_drives_and_never_mixes_two_checkpoints(road_store, tmp_path, monkeypatch):
+    import torch
+
+    from icdp.model.checkpoint import DRIVER, save_checkpoint
+    from icdp.planners import learned
+
+    def save(update, weight):
+        facts = {"method": "bc", "preset": "tiny", "seed": 0, "update": update, "settings": {}, "vehicle": None}
+        path = tmp_path / f"run/checkpoints/{update}.safetensors"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_checkpoint(path, {f"{DRIVER}weight": torch.tensor([weight])}, facts | {"drives": ["log-07", "elsewhere"]})
+
+    def run(out):
+        return icdp.eval(tmp_path / "run", road_store, out, mode="nonreactive")
+
+    monkeypatch.setattr(learned, "LearnedPlanner", lambda checkpoint, device: ConstantVelocityPlanner())
+    save(1, 0.1)
+    assert [outcome.log for outcome in run(tmp_path / "result").outcomes if outcome.overlap] == ["log-07"]
+    save(2, 0.2)
+    with pytest.raises(IcdpError, match=r"weights_hash = \w+ \(from .*1.safetensors\)"):
+        run(tmp_path / "result")
+
+    monkeypatch.setattr(learned, "LearnedPlanner", lambda checkpoint, device: save(2, 0.3))
+    with pytest.raises(IcdpError, match="was replaced while it was being scored"):
+        run(tmp_path / "other")

@@ -128,6 +128,7 @@ def test_the_token_set_and_route_filters(tmp_path, resolve):
         ("timestamp_threshold_s: soon", "timestamp_threshold_s is 'soon'"),
         ("expand_scenarios: true", "a single frame"),
         ("shuffle: [", "filter.yaml"),
+        pytest.param("shuffle: " + "[" * 50 + "]" * 50, "nests more than 8 deep", id="deep"),
         ("map_names: [mars]", "map_names leaves out its maps, road"),
         ("log_names: ${splitter.log_splits.test}", "the official test logs"),
         ("scenario_types: [behind_bike]", "passes scenario_types"),
@@ -140,7 +141,8 @@ def test_a_filter_that_is_faulty_or_selects_nothing_names_the_cause(tmp_path, re
 
 
 def test_a_list_is_read_as_people_save_it(road_store, tmp_path):
-    text = f"\ufeff# mine\r\n\r\n'{token(1).upper()}',\r\n  /data/log-04.db \r\n- log-02\r\n{token(2)}\r\nlog-99\r\n"
+    text = f"\ufeff# mine\r\nToken\r\n\r\n'{token(1).upper()}',\r\n"
+    text += f"  /data/log-04.db \r\n- log-02\r\n{token(2)}\r\nlog-99\r\n"
     (tmp_path / "list.txt").write_text(text, encoding="utf-8", newline="")
     split = resolve_split(Store(road_store), tmp_path / "list.txt")
     assert ([choice.token for choice in split.choices], split.missing) == ([token(1), token(2), token(4)], ["log-99"])

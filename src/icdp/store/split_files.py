@@ -14,11 +14,12 @@ from icdp.errors import IcdpError, unknown
 from icdp.store.filters import Filter
 
 TOKEN = re.compile(r"[0-9a-f]{16}")
-LARGEST_FILE = 64 << 20
+LARGEST_FILE, DEEPEST_YAML = 64 << 20, 8
 _OFFICIAL_LOGS = re.compile(r"\$\{splitter\.log_splits\.(train|val|test)\}")
 _LISTS = ("scenario_types", "scenario_tokens", "log_names", "map_names")
 _FLAGS = ("remove_invalid_goals", "shuffle", "expand_scenarios")
 _KEYS = {*_LISTS, *_FLAGS, "token_set_path", *(field.name for field in fields(Filter))} - {"token_set"}
+_HEADER = re.compile(r"(scenario[ _]?)?(token|scenario|log|log[ _]?name)s?:?", re.IGNORECASE)
 _NULLS = ("", "~", "null", "none")
 
 
@@ -37,8 +38,7 @@ def read_split_file(path: Path) -> FilterFile | list[str]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         if path.suffix.lower() in (".yaml", ".yml") or re.search(r"^_target_:", text, re.MULTILINE):
-            # This loader leaves all values as text: an unquoted token such as 0123456701234567 is no number.
-            return _filter_file(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), path.parent)
+            return _filter_file(_yaml(text), path.parent)
         return _names(text)
     except UnicodeDecodeError as error:
         raise IcdpError(f"{path} is not UTF-8 text; save it as that") from error
@@ -46,9 +46,20 @@ def read_split_file(path: Path) -> FilterFile | list[str]:
         raise IcdpError(f"{path}: {error}") from error
 
 
+def _yaml(text: str) -> Any:
+    """All values stay text, so that an unquoted token such as 0123456701234567 is no number."""
+    loader, depth = getattr(yaml, "CBaseLoader", yaml.BaseLoader), 0
+    for event in yaml.parse(text, loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST_YAML:
+            raise IcdpError(f"it nests more than {DEEPEST_YAML} deep, and a scenario filter holds only lists of names")
+    return yaml.load(text, loader)
+
+
 def _names(text: str) -> list[str]:
     names = [line.strip().removeprefix("- ").strip(" \t,;\"'") for line in text.splitlines()]
     names = [name.lower() if TOKEN.fullmatch(name.lower()) else name for name in names if name and name[0] != "#"]
+    names = names[1:] if len(names) > 1 and _HEADER.fullmatch(names[0]) else names
     if not names:
         raise IcdpError("it lists nothing; give one token or log name a line")
     return list(dict.fromkeys(names))
