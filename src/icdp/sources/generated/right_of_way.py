@@ -88,7 +88,7 @@ def _survey(network: Network, world: World, own: int, slot: int, frame: int) -> 
         for turn in range(way["gate_count"]):
             theirs, other_at, ticket = way["gates"][turn], front(other) - way["gate_at"][turn], other["tickets"][turn]
             if network.gates[theirs]["approach"] == network.gates[mine]["approach"]:
-                queued |= ticket == math.inf and other_at > at
+                queued |= ticket == math.inf and at < other_at < network.gates[theirs]["length"]
             if not other_at - other["length"] < network.zones[theirs, mine, 1] + 1:
                 continue  # it has left the conflict, or there is none
             if ticket < agent["tickets"][slot]:
