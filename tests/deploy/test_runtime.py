@@ -190,7 +190,7 @@ def test_bad_input_gives_a_stop_and_never_reaches_the_planner(runtime, planner, 
 
 def test_clocks(runtime):
     assert runtime.plan(START_US).stop == "no ego state yet" and not len(runtime.plan(START_US).poses)
-    tick(runtime, 100)
+    assert not tick(runtime, 100).stop and not tick(runtime, 100).stop
     assert "in the future" in runtime.plan(START_US).stop
     assert not tick(runtime, 80).stop  # every clock was set back
     runtime.feed_ego(12.5, Ego(0, 0, 0, 0))

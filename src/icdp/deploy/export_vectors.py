@@ -35,7 +35,7 @@ class Probe:
 
 
 def probes(policy: Policy, capacity: Capacity, noise_shape: tuple[int, int], vehicle: Vehicle) -> list[Probe]:
-    calls = []
+    calls: list[dict[str, Any]] = []
 
     def recorded(scene: Scene, noise: np.ndarray) -> np.ndarray:
         calls.append({"scene": scene, "noise": noise, "plan": policy(scene, noise)})

@@ -66,7 +66,8 @@ class RingRoad:
         return list(range(0, self.blocks * self.lanes, self.lanes)) * laps
 
     def _map(self) -> Map:
-        segments, blocks = [], []
+        segments: list[Segment] = []
+        blocks = []
         for block in range(self.blocks):
             angles, after = np.linspace(block, block + 1, 12) * math.tau / self.blocks, (block + 1) % self.blocks
             edges = [_points(RADIUS_M + (i - 0.5) * LANE_WIDTH_M, angles) for i in range(self.lanes + 1)]

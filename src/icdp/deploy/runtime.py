@@ -50,6 +50,9 @@ NOWHERE = Trajectory(np.empty(0, np.int64), np.empty((0, 3)), np.empty(0))
 class Runtime:
     """Feed it as messages come, from any thread. Call `plan`, about ten times a second, and `reroute` from one."""
 
+    _lanes: Lanes
+    _planned_us: int | None  # when the driver last saw a frame
+
     def __init__(
         self,
         planner: Path | str | BatchPlanner,
@@ -106,11 +109,12 @@ class Runtime:
 
     def _drive(self, now_us: int, ego: Ego) -> Trajectory:
         frame = self._frame(now_us, ego)
-        if self._planned_us is None or now_us <= self._planned_us:  # a new map, or a clock set back: forget the past
+        if self._planned_us is None or now_us < self._planned_us:  # a new map, or a clock set back: forget the past
             self._driver = Driver(self._planner, self._lanes.map, [], self.vehicle, seed=self._seed)
             self._route.hand_over_again()
+        if now_us != self._planned_us:
+            self._driver.observe(frame)
         self._planned_us = now_us
-        self._driver.observe(frame)
         if (blocks := self._route.advance(ego)) is not None:
             self._driver.reroute(blocks)
         plan = trajectory_of(self._driver.plan())
@@ -154,7 +158,6 @@ class Runtime:
         self._lights: Feed[dict[int | str, int]] = Feed("lights", LIGHTS_PATIENCE_S)
         self._has_lights, self._braking = False, 0.0
         self._last = NOWHERE
-        self._planned_us: int | None = None
         self.reroute(route, map)
 
     def _rehearse(self) -> None:

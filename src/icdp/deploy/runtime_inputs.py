@@ -62,7 +62,7 @@ class Feed(Generic[T]):
             time_us = whole_microseconds(time_us)
             if isinstance(latest := self._latest, str) or not 0 < latest[0] - time_us < OVERTAKEN_US:
                 self._latest = time_us, read()
-        except (IcdpError, TypeError, ValueError) as error:
+        except (IcdpError, OverflowError, TypeError, ValueError) as error:
             self._latest = f"bad {self._name}: {error}"
 
     def get(self, now_us: int) -> tuple[T, float]:

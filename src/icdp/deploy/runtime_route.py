@@ -47,6 +47,10 @@ class _Spot(NamedTuple):
 
 
 class Route:
+    _place: int  # the vehicle's, in `_blocks`
+    _reached: np.ndarray  # metres up to the start of each block, and to the end of the last
+    _handed: int | None  # the place at which the planner's copy starts
+
     def __init__(self, lanes: Lanes, names: Sequence[int | str]) -> None:
         if isinstance(names, str) or not len(names):
             raise IcdpError(f"the route is {names!r}; give a list of lanes in driving order")
@@ -57,7 +61,6 @@ class Route:
         blocks = repair_route(self._map, asked, inside)
         if asked[-1] not in blocks or has_gap(self._map, blocks):
             raise IcdpError(f"the route from lane {names[0]!r} to {names[-1]!r} has a gap that no lane joins")
-        self._handed: int | None = None  # the place at which the planner's copy starts
         self._take(blocks)
         self.remaining_m = math.inf
 
@@ -101,7 +104,7 @@ class Route:
 
     def _take(self, blocks: np.ndarray) -> None:
         self._blocks, self._place = blocks, 0
-        self._reached = np.concatenate([[0], np.cumsum(block_lengths(self._map, blocks))])  # at each block's start
+        self._reached = np.concatenate([[0], np.cumsum(block_lengths(self._map, blocks))])
         self._handed = None
 
     def _ahead(self, metres: float) -> np.ndarray:

@@ -130,9 +130,9 @@ def _perceive(
         if not active[b]:
             continue
         truth, seen = truths[b], copies[b]
-        first, stop = np.int64(truth.frames[row]["boxes"][0]), np.int64(truth.frames[row]["boxes"][1])
-        errors = seeded_noise(seeds[b : b + 1], -2 - 2 * row, stop - first, np.int64(5))[0]
-        luck = seeded_noise(seeds[b : b + 1], -3 - 2 * (row // SPELL_FRAMES), len(truth.kinds), np.int64(1))[0]
+        first, stop = truth.frames[row]["boxes"][0], truth.frames[row]["boxes"][1]
+        errors = seeded_noise(seeds[b : b + 1], -2 - 2 * row, stop - first, 5)[0]
+        luck = seeded_noise(seeds[b : b + 1], -3 - 2 * (row // SPELL_FRAMES), len(truth.kinds), 1)[0]
         open_frame(truth, seen, row, ego[b, row])
         for i in range(first, stop):
             track, error = truth.boxes[i]["track"], errors[i - first]

@@ -40,9 +40,10 @@ class ExportedPlanner(NetworkPlanner):
 
 def named_inputs(scene: Scene, noise: Any) -> dict[str, Any]:
     """The model's inputs in their order: ego, agents_states, agents_valid and so on, and noise."""
-    groups = zip(Scene._fields[1:], scene[1:], strict=True)
-    arrays = {f"{name}_{field}": array for name, group in groups for field, array in group._asdict().items()}
-    return {"ego": scene.ego, **arrays, NOISE: noise}
+    groups = scene._asdict()
+    ego = groups.pop("ego")
+    arrays = {f"{name}_{field}": array for name, group in groups.items() for field, array in group._asdict().items()}
+    return {"ego": ego, **arrays, NOISE: noise}
 
 
 def open_session(content: bytes, name: str, threads: int | None = None) -> Any:
