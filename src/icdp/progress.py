@@ -67,7 +67,7 @@ def progress(description: str, total: float | None = None, *, unit: str = "", do
 
     def print_lines() -> None:
         while not live and not finished.wait(LINE_INTERVAL_S):
-            say(f"{description}: {status.render(display.tasks[0])}")
+            console.print(f"{description}: {status.render(display.tasks[0])}", soft_wrap=True)
 
     threading.Thread(target=print_lines, daemon=True).start()
     try:
