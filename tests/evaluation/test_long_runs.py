@@ -147,3 +147,12 @@ def test_a_run_marks_its_training_drives_and_never_mixes_two_checkpoints(road_st
     monkeypatch.setattr(learned, "LearnedPlanner", lambda checkpoint, device: save(2, 0.3))
     with pytest.raises(IcdpError, match="was replaced while it was being scored"):
         run(tmp_path / "other")
+
+
+def test_a_planners_file_is_read_as_it_is_now_and_not_as_first_imported(road_store, tmp_path):
+    def progress(speed):
+        (tmp_path / "edited.py").write_text(f"class P:\n def plan(self, s): return s.to_world([[{speed / 10}, 0, 0]])")
+        result = icdp.eval(f"{tmp_path}/edited.py:P", road_store, tmp_path / str(speed), limit=1, mode="nonreactive")
+        return result.outcomes[0].metrics["ego_progress_along_expert_route"]
+
+    assert progress(8) > 0.95 and progress(4) < 0.65

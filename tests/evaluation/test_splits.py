@@ -156,3 +156,11 @@ def test_a_sample_follows_the_seed_and_not_the_order_of_files(road_store, tmp_pa
 
     assert sample(road_store, 5, 0) == sample(backwards, 5, 0) != sample(backwards, 5, 1)
     assert sample(road_store, 3, 0) < sample(road_store, 5, 0) < sample(road_store, 99, 0)
+
+
+def test_a_listed_token_means_the_same_scenario_as_in_its_role(tmp_path):
+    log = drive("a", 1, stride=2, tokens=True, source="nuplan")
+    log.windows["anchor"], log.windows["count"], log.windows["token"] = 10, 50, log.tokens[10]
+    store = Store(write_store(tmp_path / "store", [log]))
+    (tmp_path / "list").write_text(f"{log.tokens[10]:016x}")
+    assert resolve_split(store, tmp_path / "list").choices == resolve_split(store, "val").choices

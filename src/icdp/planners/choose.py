@@ -5,12 +5,14 @@ import inspect
 import pickle
 import re
 import sys
+import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module, invalidate_caches
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from icdp.errors import IcdpError, unknown
@@ -26,6 +28,7 @@ BUILT_IN = {
     "pdm-closed": "icdp.planners.pdm:PdmClosedPlanner",
 }
 _CLASS_NAME = re.compile(r"([\w.]+|.+\.py):(\w+)")
+_importing = threading.RLock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,12 +158,31 @@ def _find_class(folder: Path, module: str, name: str) -> type:
         sys.path.insert(0, str(folder))
     invalidate_caches()
     try:
-        classes = dict(inspect.getmembers(import_module(module), inspect.isclass))
+        classes = dict(inspect.getmembers(_import(folder, module), inspect.isclass))
     except Exception as error:
         raise IcdpError(f"cannot import {module} from {folder}: {type(error).__name__}: {error}") from error
     if name not in classes:
         raise unknown(f"class in {module},", name, classes)
     return classes[name]
+
+
+def _import(folder: Path, module: str) -> ModuleType:
+    """A file in the folder is read as it is now, though Python may hold an older one or another of its name."""
+    path = folder / f"{module}.py"
+    if not path.is_file():
+        return import_module(module)
+    source = path.read_bytes()
+    name = f"{module.replace('.', '_')}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
+    with _importing:
+        if name not in sys.modules:
+            sys.modules[name] = fresh = ModuleType(name)
+            fresh.__file__ = str(path)
+            try:
+                exec(compile(source, path, "exec"), vars(fresh))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
 
 
 def _named_class(folder: Path, module: str, name: str) -> BatchPlanner:

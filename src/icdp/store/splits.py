@@ -96,7 +96,7 @@ def _by_names(store: Store, names: Sequence[str]) -> Split:
     logs = {name: log for name in names for log in (Path(name).name.removesuffix(".db"), name) if log in store.logs}
     tokens = frozenset(name for name in names if name not in logs and TOKEN.fullmatch(name))
     holders = _locate(store, store.entries(), tokens)
-    choices = _listed(store, set(logs.values())) + _named_scenarios(store, holders)
+    choices = _named_scenarios(store, holders) + _listed(store, set(logs.values()))
     choices = list({(choice.log, choice.token): choice for choice in choices}.values())
     found = {choice.token for choice in choices} | logs.keys()
     missing = [name for name in names if name not in found]
@@ -113,10 +113,10 @@ def _by_names(store: Store, names: Sequence[str]) -> Split:
 
 
 def _named_scenarios(store: Store, holders: dict[str, str]) -> list[Choice]:
-    """A nuPlan token is cut by the devkit's rule. Any other is one of the scenarios that ingest chose."""
+    """A token that ingest chose means that scenario, as in our own results. Any other is cut by the devkit's rule."""
     logs, rule = set(holders.values()), Filter(scenario_tokens=frozenset(holders))
     listed = [choice for choice in _listed(store, logs) if choice.token in holders]
-    return listed + apply_filter(store, [name for name in logs if _takes_filters(store.logs[name])], rule)
+    return apply_filter(store, [name for name in logs if _takes_filters(store.logs[name])], rule) + listed
 
 
 def _takes_filters(entry: LogEntry) -> bool:
