@@ -50,7 +50,7 @@ def forecast(map: Map, on_route: np.ndarray, ego: Box, traffic: Traffic, now: in
         objects[size]["velocity"] = math.copysign(box_speed(row), row["vx"] * box[2] + row["vy"] * box[3])
         objects[size]["static"], size = group == TRAFFIC_CONE, size + 1
     for light in lights:
-        segment = np.int64(light["segment"])
+        segment = light["segment"]
         if light["state"] != RED or not on_route[segment] or has(ignored, -1 - segment):
             continue
         if _holds(map, map.segments[segment]["polygon"], ego):

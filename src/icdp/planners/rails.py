@@ -42,7 +42,8 @@ def breadth_first(
 
     As in nuPlan, a node may be visited again, and its parent is the last one to reach it.
     """
-    level, parents, found = [start], [], None
+    parents: list[dict[int, int]] = []
+    level, found = [start], None
     while len(parents) < depth:
         found = next((node for node in level if is_goal(node, len(parents) + 1)), None)
         links = [(child, node) for node in level for child in neighbours(node)]

@@ -19,6 +19,7 @@ from icdp.sim.paths import ARC, arc_ahead, extended
 DEFAULT_SPEED = 10.0
 LEAST_PATH_M = 20.0
 ROUTE_MEMORY = 5
+MOST_EXTENSIONS = 50  # in one step; a tiny lane that leads to itself would never end
 
 AGENT = np.dtype(
     [
@@ -126,17 +127,22 @@ def needs_path(agent: np.void, path: np.ndarray) -> bool:
 
 
 @kernel
-def take_segment(map: Map, agent: np.void, path: np.ndarray, segment: int) -> np.ndarray:
-    """The agent's path with one more segment. An agent that had run off the end starts again from its last edge."""
-    for i in range(ROUTE_MEMORY - 1):
-        agent["route"][i] = agent["route"][i + 1]
-    agent["route"][-1] = segment
-    agent["arc"] = agent["least_arc"] = arc_ahead(path, agent["arc"])
-    return extended(path, centre_line(map, segment), True)
+def extend_path(map: Map, logged: Traffic, row: int, agent: np.void, path: np.ndarray) -> np.ndarray:
+    """The path with as many more segments as it needs. An agent that had run off its end restarts at the last edge."""
+    for _ in range(MOST_EXTENSIONS):
+        segment = _next_segment(map, logged, row, agent["route"][-1])
+        if segment < 0 or not needs_path(agent, path):
+            break
+        for i in range(ROUTE_MEMORY - 1):
+            agent["route"][i] = agent["route"][i + 1]
+        agent["route"][-1] = segment
+        agent["arc"] = agent["least_arc"] = arc_ahead(path, agent["arc"])
+        path = extended(path, centre_line(map, segment), True)
+    return path
 
 
 @inner
-def next_segment(map: Map, logged: Traffic, row: int, segment: int) -> int:
+def _next_segment(map: Map, logged: Traffic, row: int, segment: int) -> int:
     """The straightest successor that its light allows, or −1. A signal that is not green is closed."""
     best, least, span = -1, math.inf, map.segments[segment]["successors"]
     for successor in map.links[span[0] : span[1]]:

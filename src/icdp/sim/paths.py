@@ -28,14 +28,15 @@ def extended(path: np.ndarray, line: np.ndarray, trim: bool) -> np.ndarray:
     for i in range(size):
         for column in range(5):
             result[i, column] = path[i, column]
-    for i in range(len(line) - (trim and size + len(line) > 2)):
+    for i in range(len(line)):
         x, y, arc = line[i, 0], line[i, 1], 0.0
         if size:
             step = math.sqrt((x - result[size - 1, 0]) ** 2 + (y - result[size - 1, 1]) ** 2)
             arc = result[size - 1, ARC] + step
-            size -= trim and step <= 1e-8
+            size -= trim and size > 1 and step <= 1e-8
         result[size, 0], result[size, 1], result[size, ARC], result[size, 3] = x, y, arc, line[i, 3]
         size += 1
+    size -= trim and size > 2
     _measure_turning(result[:size], max(len(path) - 2, 0))
     return result[:size]
 

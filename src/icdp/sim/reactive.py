@@ -16,13 +16,12 @@ from icdp.scene.vehicle import Vehicle
 from icdp.sim.agents import (
     ROUTE_MEMORY,
     create_agents,
+    extend_path,
     is_replayed,
     load_box,
     needs_path,
-    next_segment,
     shows,
     store_box,
-    take_segment,
 )
 from icdp.sim.ego import ego_box, ego_speed, full_states
 from icdp.sim.idm import HEADWAY_S, NO_LEADER, Leader, Style, idm_acceleration, nearer, standing_polygon, to_beat
@@ -113,11 +112,8 @@ def _step(
         if not agent["live"]:
             continue
         path = paths[a]
-        while needs_path(agent, path):
-            segment = next_segment(map, logged, row, agent["route"][-1])
-            if segment < 0:
-                break
-            path = paths[a] = take_segment(map, agent, path, segment)
+        if needs_path(agent, path):
+            path = paths[a] = extend_path(map, logged, row, agent, path)
         ahead = make_strip(path, arc_ahead(path, agent["arc"]), path[-1, ARC], agent["width"], 0.0)
         own, around = _sweep(agent, path), hull(path, ahead)
         leader = _among_boxes(agent, path, own, ahead, around, boxes, ego)
