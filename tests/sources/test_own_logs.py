@@ -191,6 +191,7 @@ MISTAKES = {
     "unknown type 'vehicel'; did you mean 'vehicle'": {"tracks": changed(DRIVE, type=lambda r: "vehicel")},
     "track 'ego' in two places at one time": {"tracks": changed(DRIVE, time=lambda r: round(r["time"]))},
     "column x: a value is infinite": {"tracks": [*DRIVE, DRIVE[-1] | {"x": "inf"}]},
+    "1e.30 is not a place on Earth": {"tracks": [*DRIVE[:-1], DRIVE[-1] | {"x": 1e30}]},
     "y has no value in data row 403": {"tracks": [*DRIVE, DRIVE[-1] | {"y": ""}]},
     "no column width": {"lanes": [{"lane": 1, "x": 0, "y": 0, "breadth": WIDTH}]},
     "successors names 'up'": {"lanes": bend_lanes(successors="up")},

@@ -79,10 +79,15 @@ def test_rows_may_be_shuffled_and_repeated(drive):
     assert encoded(drive) == clean
 
 
+@pytest.mark.parametrize("cells", ["1,234,567.5 | −2.5", "1.234.567,5 | -2,5", "1 234 567,5 | -2,5"])
+def test_thousands_separators_are_read_where_they_cannot_be_mistaken(cells):
+    assert tables.number(pyarrow.array(cells.split("|"))).to_pylist() == [1_234_567.5, -2.5]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'x,y\n"1,234.5",1\n', "may separate thousands"),
+        (b"x;y\n1,5;1\n2.5;1\n", "may separate thousands"),
         (b"x\ty\n1,234\t1\n999\t1\n", "may separate thousands"),
         (b"x (ft),y\n1,2\n", "is not in metres"),
         (b"x,y,X\n1,2,3\n", "two columns are named x"),

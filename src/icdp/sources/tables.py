@@ -194,18 +194,29 @@ def number(cells: pa.Array) -> pa.Array:
 
 
 def _with_decimal_points(cells: pa.Array) -> pa.Array:
+    """Where a cell has both a point and a comma, the later is the decimal mark of the whole column."""
+    cells = pc.replace_substring_regex(pc.replace_substring(cells, "−", "-"), "[ \xa0\u202f'](\\d{3})", r"\1")
+    for group, mark in (("[,]", "[.]"), ("[.]", "[,]")):
+        grouped = pc.match_substring_regex(cells, rf"^-?(\d+|\d{{1,3}}({group}\d{{3}})+)({mark}\d+)?([eE][-+]?\d+)?$")
+        if pc.all(grouped).as_py() and _any_match(cells, f"{group}.*{mark}"):
+            return pc.replace_substring(pc.replace_substring_regex(cells, group, ""), ",", ".")
     commas = cells.filter(pc.match_substring(cells, ","))
     thousands = pc.all(pc.match_substring_regex(commas, r"^-?[1-9]\d{0,2}(,\d{3})+$")).as_py()
-    if len(commas) and (pc.any(pc.match_substring(cells, ".")).as_py() or (thousands and len(commas) < len(cells))):
+    if len(commas) and (_any_match(cells, "[.]") or (thousands and len(commas) < len(cells) - cells.null_count)):
         raise IcdpError(f"the comma in {commas[0].as_py()!r} may separate thousands; save numbers without separators")
-    return pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+    return pc.replace_substring(cells, ",", ".")
+
+
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def seconds(cells: pa.Array) -> pa.Array:
     """Numbers as they are, and dates as seconds since 1970. A date with no time zone counts as UTC."""
-    if _is_text(cells) and pc.any(pc.match_substring_regex(cells, r":|\d[-/]\d")).as_py():
+    if _is_text(cells) and _any_match(cells, r":|\d[-/]\d"):
         cells = pc.replace_substring(pc.utf8_upper(text(cells)), ",", ".")
-        zoned = pc.any(pc.match_substring_regex(cells, r":.*[Z+-]")).as_py()
+        cells = pc.replace_substring_regex(cells, r"^(\d{4})/(\d\d)/", r"\1-\2-")
+        zoned = _any_match(cells, ":.*[Z+-]")
         try:
             cells = cells.cast(pa.timestamp("ns", "UTC" if zoned else None))
         except pa.ArrowInvalid as error:

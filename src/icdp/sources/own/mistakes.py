@@ -92,6 +92,8 @@ def _check_clock(rows: Rows) -> int:
 
 
 def _check_positions(rows: Rows) -> None:
+    if (farthest := np.abs(rows.state[:, POSITION]).max()) >= 1e8:
+        raise IcdpError(f"an x or y of {farthest:g} is not a place on Earth; give metres")
     if len(rows.names) > 1 and looks_like_degrees(rows.state[:, POSITION]):
         raise IcdpError("x and y look like longitude and latitude; project them to metres, for instance to UTM")
 

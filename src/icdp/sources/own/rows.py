@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from icdp.errors import IcdpError, unknown
 from icdp.scene.traffic import BARRIER, BICYCLE, CZONE_SIGN, GENERIC_OBJECT, PEDESTRIAN, TRAFFIC_CONE, VEHICLE
@@ -39,6 +40,12 @@ class Rows:
 
 
 def read_rows(path: Path) -> Rows:
+    rows = _sorted_rows(path)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the table's memory to itself
+    return rows
+
+
+def _sorted_rows(path: Path) -> Rows:
     required = {"time": seconds, "track": text, "type": text} | dict.fromkeys(("x", "y", "length", "width"), number)
     table = read_table(path, required, dict.fromkeys(("heading", "vx", "vy", "z"), number))
     with blaming(path):
