@@ -57,6 +57,18 @@ def results(road_store, tmp_path_factory):
     return [moved / "log", moved / "constant-velocity"]
 
 
+class Fragile:
+    def plan(self, situation):
+        if situation.step == 3:
+            raise RuntimeError("out of ideas")
+        return situation.to_world([[0.1 * step, 0, 0] for step in range(1, 20)])
+
+
+@pytest.fixture(scope="session")
+def failed_result(road_store, tmp_path_factory):
+    return icdp.eval(Fragile, road_store, tmp_path_factory.mktemp("fragile"), split="all", mode="nonreactive")
+
+
 @pytest.fixture(scope="session")
 def trained_result(road_store, tmp_path_factory):
     """Its run is gone."""

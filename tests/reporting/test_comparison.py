@@ -75,21 +75,13 @@ def test_on_different_sets_the_shared_scenarios_decide(tmp_path):
     assert "share no scenario" in verdict_on(better, scored(tmp_path, "apart", [1.0] * 50, first=500)).headline
 
 
-class Fragile:
-    def plan(self, situation):
-        if situation.step == 3:
-            raise RuntimeError("out of ideas")
-        return situation.to_world([[0.1 * step, 0, 0] for step in range(1, 20)])
-
-
-def test_failures_and_overlap_are_marked_in_the_page_and_in_every_table(road_store, results, tmp_path):
-    result = icdp.eval(Fragile, road_store, tmp_path / "fragile", split="all", mode="nonreactive")
-    assert {"Incomplete", "Overlaps training"} == alerts_on(result).keys()
-    assert "out of ideas" in causes_of(result.outcomes[0])[0].text
-    assert "which count as 0" in (result.folder / "report.html").read_text()
-    files = icdp.report([result, results[0]], tables=tmp_path / "tables")
+def test_failures_and_overlap_are_marked_in_the_page_and_in_every_table(failed_result, results, tmp_path):
+    assert {"Incomplete", "Overlaps training"} == alerts_on(failed_result).keys()
+    assert "out of ideas" in causes_of(failed_result.outcomes[0])[0].text
+    assert "which count as 0" in (failed_result.folder / "report.html").read_text()
+    files = icdp.report([failed_result, results[0]], tables=tmp_path / "tables")
     assert all("(incomplete, overlaps training)" in file.read_text() for file in files)
-    assert icdp.report(result, gifs=tmp_path / "gifs", replays=1)
+    assert icdp.report(failed_result, gifs=tmp_path / "gifs", replays=1)
 
 
 def test_lost_points_worked_by_hand(tmp_path):
@@ -117,8 +109,8 @@ def test_the_devkits_files_pair_with_ours_by_token(results, tmp_path):
     ours = Result(results[1]).outcomes
     for mode, name in {"nonreactive": NONREACTIVE, "reactive": REACTIVE}.items():
         metrics = {outcome.token: outcome.metrics for outcome in reversed(ours) if outcome.mode == mode}
-        devkit_file(tmp_path / "aggregator_metric" / name, metrics)
-    (tmp_path / "aggregator_metric/open_loop_boxes_weighted_average_metrics.parquet").touch()
+        devkit_file(tmp_path / mode / "2026.01.01/aggregator_metric" / name, metrics)
+    (tmp_path / "reactive/2026.01.01/aggregator_metric/open_loop_boxes_weighted_average_metrics.parquet").touch()
     for comparison in compare(read_planners([results[1], tmp_path])):
         (difference,) = comparison.differences
         assert (difference.gap.mean, difference.gap.scenarios) == (0, 12)

@@ -11,7 +11,7 @@ from reporting.made_up import FORMULA, MARKUP
 
 import icdp
 from icdp.evaluation.result import Result
-from icdp.reporting.gif import FRAME_MS, PAUSE_MS, WIDTH
+from icdp.reporting.gif import FRAME_MS, LEAST_SCALE, PAUSE_MS, WIDTH
 from icdp.reporting.moments import temptation
 from icdp.reporting.style import COLOURS, PLANNER_COLOURS
 from icdp.reporting.tables import Table, to_csv, to_latex, to_markdown
@@ -59,7 +59,7 @@ def test_a_gif_shows_the_planners_side_by_side_and_pauses_on_the_collision(resul
     assert path.name == f"{crashes[0].token}-{crashes[0].mode}.gif"
 
     def shows(frame, colour):
-        return (np.abs(frame - ImageColor.getrgb(colour)).max(axis=-1) < 12).sum() > 200
+        return (np.abs(frame - ImageColor.getrgb(colour)).max(axis=-1) < 12).sum() > 4 * LEAST_SCALE**2  # 4 m²
 
     elapsed = 0
     with Image.open(path) as gif:

@@ -161,6 +161,12 @@ def test_empty_views_say_why(visit, tmp_path):
     expect(visit(path, "replay?token=b").locator("#no-replay")).to_contain_text("has no scenario b")
 
 
+def test_a_run_that_failed_plays_until_it_did(visit, failed_result):
+    page = visit(failed_result.folder / "report.html", "replay?t=9")
+    expect(page.locator("#verdicts")).to_contain_text("out of ideas")
+    expect(page.locator("#clock")).to_have_text("0.3 s")
+
+
 def test_the_training_view(visit, trained_result):
     page = visit(trained_result / "report.html", "training")
     expect(page.locator("#plan-rows tr")).to_have_count(10)

@@ -112,7 +112,7 @@ def _headline(leaders: Sequence[Standing], difference: Difference | None, among_
     if difference is None:
         return f"{leaders[0].planner.name} and {leaders[1].planner.name} share no scenario, so they cannot be compared."
     ahead, behind, gap = difference.ahead.name, difference.behind.name, points(difference.gap.mean)
-    if difference.gap.mean == 0:
+    if difference.gap.mean < 1e-6:  # as our scores and the devkit's differ
         return f"{ahead} and {behind} score the same."
     behind += ", the next best," * among_more
     if difference.verdict == UNKNOWN:

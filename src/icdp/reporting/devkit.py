@@ -16,15 +16,18 @@ from icdp.sources.nuplan.log import drive_of
 from icdp.store.splits import official_name
 
 FOLDER = "aggregator_metric"
+DEPTH = 5  # the devkit writes exp/simulation/MODE/TIME/aggregator_metric
 NAMES = ("scenario", "log_name", "scenario_type", "planner_name")
 NOT_METRICS = {*NAMES, "num_scenarios", "aggregator_type", "score"}
 DROPPED = "the devkit leaves out any scenario whose simulation failed, where icdp counts it as 0"
 
 
 def devkit_files(folder: Path) -> list[Path]:
-    """The closed-loop scores in an experiment's folder, or in its `aggregator_metric`."""
-    inside = folder if folder.name == FOLDER else folder / FOLDER
-    return sorted(path for path in inside.glob("*.parquet") if "open_loop" not in path.name)
+    """The closed-loop scores in an `aggregator_metric` folder, or in those of the experiments below a folder."""
+    patterns = (
+        ["*.parquet"] if folder.name == FOLDER else [f"{'*/' * depth}{FOLDER}/*.parquet" for depth in range(DEPTH)]
+    )
+    return sorted(path for pattern in patterns for path in folder.glob(pattern) if "open_loop" not in path.name)
 
 
 def read_devkit(path: Path) -> list[Run]:
@@ -89,7 +92,7 @@ def _outcome(path: Path, row: dict[str, Any], mode: str) -> Outcome:
         metrics=metrics,
         score=row["score"],
         events=[
-            Event(name, f"{label(name).lower()} scored {value:.3g}") for name, value in metrics.items() if value < 1
+            Event(name, f"scored {value:.3g} on {label(name).lower()}") for name, value in metrics.items() if value < 1
         ],
         unjudged=[],
         drive=drive_of(str(row["log_name"])),

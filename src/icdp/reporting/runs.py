@@ -101,7 +101,7 @@ def run_of(result: Result, root: Path) -> Run:
 
 def _facts(summary: Mapping[str, Any]) -> str:
     planner, split = summary["planner"], summary["split"]
-    parts = [f"{planner['name']}, a {planner['kind']} planner"]
+    parts = [f"{planner['kind']} planner {planner['name']}"]
     if "update" in planner:
         parts = [f"{planner['method']}, {planner['preset']}, seed {planner['seed']}, update {planner['update']:,}"]
     if planner["weights_hash"]:

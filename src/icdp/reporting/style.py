@@ -1,12 +1,12 @@
 """The colours and words that the page, the tables and the GIFs share.
 
-The hues are Okabe and Ito's, which stay apart under the common kinds of colour blindness. Nothing is told by hue alone:
-planners are named beside their colour, a red light has a bar, and the scales run from light to dark.
+The hues follow Okabe and Ito's, which stay apart under the common kinds of colour blindness. Nothing is told by hue
+alone: planners are named beside their colour, a red light has a bar, and the scales run from light to dark.
 """
 
 from icdp.scene.traffic import KINDS
 
-PLANNER_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#4b2e83", "#8c6d1f", "#5f6b76")
+PLANNER_COLOURS = ("#0072b2", "#e69f00", "#00694d", "#cc79a7", "#56b4e9", "#4b2e83", "#8c6d1f", "#5f6b76")
 COLOURS = {
     "ground": "#e8e7e2",
     "road": "#ffffff",

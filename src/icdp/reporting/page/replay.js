@@ -10,7 +10,8 @@ async function showReplay({ token, mode, planner, beside, t }) {
   const scenario = DATA.scenarios.find((scenario) => fits(scenario) && (!mode || scenario.mode === mode));
   Object.assign(player, { scenario, film: null, panes: [], playing: false, ...HOME });
   byId("replay-title").textContent = scenario ? spaced(scenario.type) : "No replay";
-  byId("replay-name").textContent = scenario ? [DATA.modes[scenario.mode], scenario.log, scenario.token].join(" · ") : "";
+  const names = scenario ? [DATA.modes[scenario.mode], scenario.log, scenario.token] : [];
+  byId("replay-name").textContent = names.join(" · ");
   byId("player").hidden = scenario?.replay == null;
   byId("no-replay").hidden = scenario?.replay != null;
   if (scenario?.replay == null) return explainMissing(scenario, token);
@@ -34,7 +35,7 @@ function explainMissing(scenario, token) {
   else if (scenario.cells.every((cell) => DATA.planners[cell.planner].foreign)) {
     parts.push("The devkit's result files hold scores alone, so there is nothing to play.");
   } else {
-    parts.push("This replay was left out to keep the file small. To add it, run this in the folder that holds the results:");
+    parts.push("This replay was left out to keep the file small. To add it, run this where the results are:");
     parts.push(html("pre", {}, `${DATA.command} --replay ${scenario.token}`));
   }
   const verdicts = (scenario?.cells ?? []).map((cell) =>
@@ -52,7 +53,8 @@ function paneTitle(cell, name) {
 function causeList(cell, jump) {
   const item = ({ text, time, lost }) => {
     const words = jump && time != null ? html("button", { class: "link", onclick: () => jump(time) }, text) : text;
-    return html("li", { class: !lost && "quiet" }, html("span", { class: "lost" }, lost ? fixed(-lost) : "also"), words);
+    const cost = html("span", { class: "lost" }, lost ? fixed(-lost) : "also");
+    return html("li", { class: !lost && "quiet" }, cost, words);
   };
   const none = html("li", { class: "quiet" }, "No points lost.");
   const style = `--colour: ${DATA.planners[cell.planner].colour}`;
@@ -100,7 +102,8 @@ function seek(time) {
   for (const { drive, stage, colour } of player.panes) {
     const { clientWidth, clientHeight } = stage.canvas;
     const [x, y] = poseAt(drive.ego, sampleAt(drive, player.time));
-    stage.look([x + player.pan[0], y + player.pan[1]], (player.zoom * Math.min(clientWidth, clientHeight)) / VIEW_METRES);
+    const scale = (player.zoom * Math.min(clientWidth, clientHeight)) / VIEW_METRES;
+    stage.look([x + player.pan[0], y + player.pan[1]], scale);
     stage.map(player.film.ground);
     drawDrive(stage, drive, player.time, colour);
     stage.scaleBar();

@@ -69,7 +69,7 @@ function columns() {
     ...DATA.planners.map((planner, i) =>
       number(`planner ${i}`, plannerLabel(planner), (s) => scoreOf(s, i), (s) => scoreChip(scoreOf(s, i))),
     ),
-    ...(DATA.planners.length > 1 ? [number("gap", "Gap", gapOf, (s) => (gapOf(s) == null ? "–" : fixed(gapOf(s))))] : []),
+    ...(DATA.planners.length > 1 ? [number("gap", "Gap", gapOf, (s) => gapOf(s)?.toFixed(1) ?? "–")] : []),
     { key: "worst", label: "Points lost, and why", value: (s) => meanOf(cellsOf(s)), draw: causesOf, kind: "why" },
   ];
 }

@@ -61,8 +61,9 @@ function showMix(mix) {
     const bar = html("span", { class: "bar", style }, html("span", {}, count.toLocaleString("en")));
     return html("li", {}, html("span", {}, spaced(type)), bar, share);
   };
+  const scale = longTailed ? " The scale is logarithmic." : "";
   byId("mix-total").textContent = mix.length
-    ? `${counted(total, "transition")} of ${counted(mix.length, "type")}.${longTailed ? " The scale is logarithmic." : ""}`
+    ? `${counted(total, "transition")} of ${counted(mix.length, "type")}.${scale}`
     : "No record of the data was found beside the checkpoint.";
   byId("mix").replaceChildren(...mix.map(row));
 }
