@@ -38,7 +38,7 @@ def unprotected_turn(rng: np.random.Generator, vehicle: Vehicle | None) -> Road:
 def signalled(rng: np.random.Generator, vehicle: Vehicle | None) -> Road:
     """Two phases. Turns give way to oncoming traffic and to pedestrians, who have green at the same time."""
     road = empty_road(rng, vehicle)
-    arms = _junction(rng, road, count=rng.choice([3, 4, 4]), main_lanes=rng.integers(1, 3), signalled=True)
+    arms = _junction(rng, road, count=rng.choice([3, 4, 4]), main_lanes=int(rng.integers(1, 3)), signalled=True)
     for number, arm in enumerate(arms):
         road.flows |= dict.fromkeys(arm.inbound, rng.uniform(0.05, 0.085) / len(arm.inbound) ** 0.5)
         if number == 1 or rng.random() < 0.5:

@@ -61,7 +61,7 @@ def joint(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     controls = [start, start - pace / 5 * leaving, start - 2 * pace / 5 * leaving + pace**2 / 20 * start_bend]
     controls += [end - 2 * pace / 5 * entering + pace**2 / 20 * end_bend, end - pace / 5 * entering, end]
     t, powers = np.linspace(0, 1, int(chord / 1.2) + 2)[:, None], np.arange(6)
-    return ([1, 5, 10, 10, 5, 1] * t**powers * (1 - t) ** powers[::-1]) @ np.array(controls)
+    return (np.array([1, 5, 10, 10, 5, 1]) * t**powers * (1 - t) ** powers[::-1]) @ np.array(controls)
 
 
 def _start_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ def braking_lead(order: Order) -> Play:
     speed = _speed(network, ego)
     lead = _other(rng, network, course=0, station=0, speed=speed * rng.uniform(0.85, 1))
     lead["station"] = 10 + (ego["length"] + lead["length"]) / 2 + ego["spacing"] + ego["headway"] * speed + 3
-    frame, to_speed = START + rng.integers(15, 55), speed * max(rng.uniform(-0.5, 0.4), 0)
+    frame, to_speed = START + int(rng.integers(15, 55)), speed * max(rng.uniform(-0.5, 0.4), 0)
     plan_stop(lead, frame, _speed(network, lead), rng.uniform(1.5, 2.5), to_speed, rng.uniform(1, 3))
     return _play("braking-lead", road, network, [lead, *_passers_by(rng, road, network), ego])
 
