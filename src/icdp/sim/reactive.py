@@ -49,10 +49,10 @@ Fleet = tuple[Map, Vehicle, np.ndarray, list[np.ndarray]]
 
 class Reactive(Replay):
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
-        starts = [(s.map, s.vehicle, full_states(s.expert[:1])[0], s.traffic) for s in scenarios]
-        fleets = [_create_fleet(*start) for start in starts]
-        super().__init__(scenarios, [len(fleet[2]) for fleet in fleets])
-        self.fleets = typed_list(fleets)
+        super().__init__(scenarios, [int(np.ptp(scenario.traffic.frames["boxes"][PAST])) for scenario in scenarios])
+        settings = typed_list((scenario.map, scenario.vehicle) for scenario in scenarios)
+        starts = full_states(np.stack([scenario.expert[0] for scenario in scenarios]))
+        self.fleets = _create_fleets(settings, self.logged_list, starts)
 
     def reveal(self, row: int, ego: np.ndarray, active: np.ndarray) -> None:
         if row < PAST:
@@ -62,12 +62,17 @@ class Reactive(Replay):
 
 
 @kernel
-def _create_fleet(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic) -> Fleet:
-    agents, paths = create_agents(map, vehicle, ego, logged, PAST), List()
-    for agent in agents:
-        paths.append(extended(np.empty((0, 5)), centre_line(map, agent["route"][-1]), True))
-        agent["pose"][0], agent["pose"][1], agent["pose"][2] = pose_at(paths[-1], agent["arc"])
-    return map, vehicle, agents, paths
+def _create_fleets(settings: list[tuple[Map, Vehicle]], logged: list[Traffic], ego: np.ndarray) -> list[Fleet]:
+    """All at once, since Numba is slow to find the type of a tuple that holds a list when Python passes one."""
+    fleets = List()
+    for b in range(len(ego)):
+        map, vehicle = settings[b]
+        agents, paths = create_agents(map, vehicle, ego[b], logged[b], PAST), List()
+        for agent in agents:
+            paths.append(extended(np.empty((0, 5)), centre_line(map, agent["route"][-1]), True))
+            agent["pose"][0], agent["pose"][1], agent["pose"][2] = pose_at(paths[-1], agent["arc"])
+        fleets.append((map, vehicle, agents, paths))
+    return fleets
 
 
 @kernel
