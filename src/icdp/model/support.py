@@ -18,7 +18,7 @@ class Support(nn.Module):
         features, width, steps = architecture.support_features, architecture.support_width, architecture.horizon
         self.space = ActionSpace(architecture)
         self.scene = nn.Sequential(nn.Linear(architecture.width, features), activation(architecture))
-        self.chunk = nn.Sequential(nn.Linear(4 * steps + self.space.size, features), activation(architecture))
+        self.chunk = nn.Sequential(nn.Linear(4 * steps, features), activation(architecture))
         self.future = nn.Linear(inputs.OBJECT_CHANNELS * steps + inputs.OBJECT_FACTS, features)
         self.relative = nn.Linear(3 * steps, features, bias=False)
         self.agent = nn.Sequential(activation(architecture), nn.Linear(features, features), nn.ReLU())
@@ -28,7 +28,8 @@ class Support(nn.Module):
     def forward(self, pooled_scene: Tensor, actions: Tensor, futures: Objects) -> tuple[Tensor, Tensor]:
         """The logits g_E(s, chunk) and g_J(s, chunk, futures), each [B, K], for actions [B, K, D]."""
         steps = self.space.features(actions)
-        chunk = self.chunk(torch.cat([steps.flatten(2), actions], dim=-1))
+        # Poses alone: the normalised action magnifies the sampler's small flaws, which would give it away.
+        chunk = self.chunk(steps.flatten(2))
         ego = torch.cat([self.scene(pooled_scene)[:, None].expand_as(chunk), chunk], dim=-1)
         joint = torch.cat([ego, *self._pooled_agents(steps, futures)], dim=-1)
         return self.ego_head(ego)[..., 0].float(), self.joint_head(joint)[..., 0].float()

@@ -6,7 +6,7 @@ const CURVES = {
   "value/q": "Value of the logged plans, Q",
   "loss/ego_classifier": "Ego classifier's loss",
   "loss/joint_classifier": "Joint classifier's loss",
-  "shift/push": "Push of the guidance",
+  "shift/push_squared": "Mean square push of the guidance",
   "shift/delta_e": "Mean ego shift",
   "shift/delta_i": "Mean interaction shift",
 };
