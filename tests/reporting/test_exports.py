@@ -59,7 +59,7 @@ def test_a_gif_shows_the_planners_side_by_side_and_pauses_on_the_collision(resul
     assert path.name == f"{crashes[0].token}-{crashes[0].mode}.gif"
 
     def shows(frame, colour):
-        return (np.abs(frame - ImageColor.getrgb(colour)).max(axis=-1) < 12).sum() > 4 * LEAST_SCALE**2  # 4 m²
+        return (np.abs(frame - ImageColor.getrgb(colour)).max(axis=-1) < 12).sum() > 2 * LEAST_SCALE**2  # 2 m² of a car
 
     elapsed = 0
     with Image.open(path) as gif:

@@ -46,7 +46,8 @@ def temptation(value: np.ndarray, shift: np.ndarray, collided: np.ndarray) -> np
 
     Only plans that the critic prefers count. Those that collide, where most others do not, come before all the rest.
     """
-    excess = shift - np.median(shift, axis=1, keepdims=True)
+    charged = np.maximum(shift, 0)
+    excess = charged - np.median(charged, axis=1, keepdims=True)
     tempting = value >= np.median(value, axis=1, keepdims=True)
     telling = collided & (collided.mean(axis=1, keepdims=True) <= 0.5) & (excess > 0.25)
     return np.where(tempting, excess + telling * np.ptp(excess), -np.inf)

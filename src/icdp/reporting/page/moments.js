@@ -70,7 +70,7 @@ function drawPlans(stage, judge, colour) {
   const ends = [[0, 0], ...[moment.logged, ...moment.plans.map(({ poses }) => poses)].map((poses) => poses.at(-1))];
   const [[back, front], [right, left]] = [0, 1].map((axis) => extent(ends.map((end) => end[axis])));
   const { clientWidth, clientHeight } = stage.canvas;
-  const scale = Math.min(clientHeight / (front - back + 22), clientWidth / (left - right + 22));
+  const scale = Math.min(clientHeight / (front - back + 18), clientWidth / (left - right + 22));
   stage.look([(back + front) / 2 + 2, (right + left) / 2], scale, AHEAD_IS_UP);
   stage.map(moment.ground);
   for (const { kind, size, poses } of moment.agents) {
@@ -81,7 +81,10 @@ function drawPlans(stage, judge, colour) {
   }
   stage.car([0, 0, 0], moment.vehicle, { fill: COLOURS.human });
   const chosen = moment.plans[audit.plan];
-  stage.car(chosen.poses[step], moment.vehicle, { stroke: colour(chosen[judge]), width: 2.5 });
+  for (const plan of moment.plans) {
+    stage.car(plan.poses[step], moment.vehicle, { stroke: colour(plan[judge]), alpha: 0.5 });
+  }
+  stage.car(chosen.poses[step], moment.vehicle, { stroke: colour(chosen[judge]), width: 3 });
   // The longest go first, or they would hide the others along the same lane.
   const reach = ({ poses }) => Math.hypot(...poses.at(-1).slice(0, 2));
   const plans = moment.plans.toSorted((a, b) => reach(b) - reach(a));
@@ -100,7 +103,7 @@ function story(plans, number) {
   const others = plans.filter((other) => other !== plan).map((other) => other.delta_i).sort((a, b) => a - b);
   const rank = number ? `number ${number + 1} of ${plans.length}` : `highest of the ${plans.length}`;
   return (
-    `The critic ranks the outlined plan ${rank}. Its interaction shift is ${fixed(plan.delta_i, 2)}, where the ` +
+    `The critic ranks the bold plan ${rank}. Its interaction shift is ${fixed(plan.delta_i, 2)}, where the ` +
     `others' median is ${fixed(others[others.length >> 1], 2)}. Replayed against the log, it ${plan.outcome}.`
   );
 }

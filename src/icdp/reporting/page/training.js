@@ -47,6 +47,8 @@ function drawCurves() {
     // The first few losses dwarf the rest, so they may run off the top.
     const settled = lines.flatMap(({ points }) => points.slice(points.length / 30).map(([, y]) => y));
     const yRange = extent([...settled, ...limits.map(({ y }) => y)], 0.12);
+    const within = ([x, y]) => [x, y === clamp(y, ...yRange) ? y : null];
+    for (const line of lines) line.points = line.points.map(within);
     plot(frames[i], { lines, limits, yRange, xRange: extent(lines.flatMap(({ points }) => points.map(([x]) => x))) });
   });
 }
