@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("ICDP_QUIET", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, one on each core
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 

@@ -74,7 +74,7 @@ def _cluster(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise IcdpError("--scheduler needs Dask; install it with `pip install 'icdp[dask]'`") from error
+        raise IcdpError("--scheduler needs Dask; in icdp's clone, run `pip install '.[dask]'`") from error
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

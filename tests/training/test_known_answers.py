@@ -13,11 +13,11 @@ from icdp.training.learner import Learner
 from icdp.training.settings import Objective
 from icdp.training.update import Batch, Networks, Noise, Stage, decode_candidates, score_candidates
 
-BATCH, UNGUIDED, STEPS, SAMPLER_STEPS = 512, 1000, 3000, 5
+BATCH, UNGUIDED, STEPS, SAMPLER_STEPS = 256, 800, 2000, 5
 
 
 def mlp(inputs):
-    return nn.Sequential(nn.Linear(inputs, 64), nn.SiLU(), nn.Linear(64, 64), nn.SiLU(), nn.Linear(64, 1))
+    return nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 1))
 
 
 def beside(actions, *columns):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from icdp.cli import bench, eval, export, generate, ingest, inspect, report, train
+from icdp.cli import bench, demo, eval, export, generate, ingest, inspect, report, train
 from icdp.errors import IcdpError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    demo.demo,
     ingest.ingest,
     generate.generate,
     inspect.inspect,

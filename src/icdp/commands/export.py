@@ -19,7 +19,7 @@ def export(run: Path | str, out: Path | str) -> dict[str, Any]:
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise IcdpError(f"--out is {path}; give the name of a file that ends in .onnx")
     if missing := missing_libraries():
-        raise IcdpError(f"export needs {', '.join(missing)}; install with `pip install 'icdp[export]'`")
+        raise IcdpError(f"export needs {', '.join(missing)}; in icdp's clone, run `pip install '.[export]'`")
     with progress("exporting and checking"):
         from icdp.deploy.export import export_actor
         from icdp.model.checkpoint import describe, find_checkpoint, load_actor

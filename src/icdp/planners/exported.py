@@ -50,7 +50,7 @@ def open_session(content: bytes, name: str, threads: int | None = None) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
-        raise IcdpError(f"{name} needs onnxruntime; install it with `pip install 'icdp[runtime]'`") from error
+        raise IcdpError(f"{name} needs onnxruntime; in icdp's clone, run `pip install '.[runtime]'`") from error
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or core_count()
     # Idle threads would otherwise spin on between plans, and take the cores from everything else.

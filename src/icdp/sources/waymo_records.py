@@ -95,7 +95,9 @@ def _message_types() -> dict[str, Any]:
     try:
         from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
     except ImportError as error:
-        raise IcdpError("reading Waymo's records needs protobuf; install icdp[waymo]") from error
+        raise IcdpError(
+            "reading Waymo's records needs protobuf; in icdp's clone, run `pip install '.[waymo]'`"
+        ) from error
     schema = descriptor_pb2.FileDescriptorProto(name="waymo.proto")
     for message, fields in _MESSAGES.items():
         described = schema.message_type.add(name=message)
