@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 
-import numpy as np
+import numpy as npfrom functools import partial
+
 import pytest
 
 import icdp
@@ -115,6 +116,9 @@ def test_half_a_line_of_the_index_does_not_count(fleet_original, store, unbroken
     os.truncate(store / "index.jsonl", len(unbroken["index.jsonl"]) - 100)
     assert len(Store(store).logs) == 3
     assert "still running or was stopped; it has 3 logs so far" in messages()
+    for begin in (partial(icdp.train, store), partial(icdp.eval, "log", store)):
+        with pytest.raises(icdp.IcdpError, match="has not finished"):
+            begin(store.parent / "out")
     icdp.ingest(fleet_original, store, workers=1)
     assert contents(store) == unbroken
 

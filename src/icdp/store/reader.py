@@ -34,11 +34,17 @@ class Store:
         self._files: dict[str, memoryview] = {}
         self._open_maps: dict[str, Map] = {}
         self._places: dict[str, Entry] = {}
+        self._finished = index.finished
         if not index.finished:
             warn(f"an ingest into {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder.resolve(),)
+
+    def require_finished(self) -> None:
+        """A new run or result keeps its list of logs for good, so it must not begin on half of an ingest."""
+        if not self._finished:
+            raise IcdpError(f"the ingest into {self.folder} has not finished; wait for it, or run it again")
 
     def entries(self, role: str | None = None) -> list[LogEntry]:
         """The logs with a role, or all of them, by name."""

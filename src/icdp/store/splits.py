@@ -55,6 +55,7 @@ class Split:
 
 def resolve_split(store: Store, split: str | Path, limit: int | None = None, seed: int = 0) -> Split:
     """`split` is a role, "all" or a file. The same store, limit and seed always give the same scenarios."""
+    store.require_finished()
     if split in NAMED_SPLITS:
         found = _by_role(store, str(split))
     elif not Path(split).is_file():

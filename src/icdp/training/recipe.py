@@ -80,6 +80,7 @@ def resumed_recipe(folder: Path, request: Request) -> Recipe:
 def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:
     """The store's `train` logs; for a resumed run, the very logs that it began with."""
     if "logs" not in recipe:
+        store.require_finished()
         if entries := store.entries("train"):
             return entries
         roles = Counter(entry.role for entry in store.entries())
