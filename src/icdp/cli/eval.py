@@ -20,8 +20,13 @@ def eval(
     out: Annotated[Path, Option(metavar="RESULT", help="The folder to write, or to resume.")],
     mode: Annotated[str, Option(metavar="nonreactive|reactive|both", help="Whether traffic reacts.")] = "both",
     split: Annotated[
-        str, Option(metavar="val|test|all|FILE", help="FILE is a devkit scenario filter, or a list of tokens or logs.")
+        str,
+        Option(metavar="val|test|all|FILE", help="FILE is a devkit or interPlan filter, or a list of tokens or logs."),
     ] = "val",
+    family: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Place an interPlan family, or with 'interplan' all eight, on the split's maps."),
+    ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Score a seeded sample of this many scenarios.")] = None,
     vehicle: Annotated[
         str | None, Option(metavar="NAME|FILE", help="Drive this vehicle. Default: the one that was recorded.")
@@ -50,6 +55,7 @@ def eval(
             out,
             mode=mode,
             split=split,
+            family=family,
             limit=limit,
             vehicle=vehicle,
             noise=noise,

@@ -6,9 +6,15 @@ from typer import Option
 
 def generate(
     out: Annotated[Path, Option(metavar="STORE", help="The store to make or add to.")],
-    scenarios: Annotated[int | None, Option(metavar="N", help="Default: 2,016 of traffic, or 100 of a trial.")] = None,
+    scenarios: Annotated[
+        int | None, Option(metavar="N", help="Default: 2,016 of traffic, 100 of a trial, 10 of an interPlan family.")
+    ] = None,
     family: Annotated[
-        str, Option(metavar="NAME", help="traffic, or a trial: braking-lead, overtaking or curves.")
+        str,
+        Option(
+            metavar="NAME",
+            help="traffic; a trial: braking-lead, overtaking or curves; or interplan, or one of its eight families.",
+        ),
     ] = "traffic",
     seed: Annotated[int, Option(metavar="S", help="Another seed gives other maps and drivers.")] = 0,
     vehicle: Annotated[

@@ -7,6 +7,7 @@ from icdp.commands.report import leave_report
 from icdp.errors import IcdpError, unknown
 from icdp.evaluation.result import Result
 from icdp.evaluation.run import Request, evaluate
+from icdp.interplan.families import families_named
 from icdp.planners.choose import choose_planner
 from icdp.planners.degraded import Degradation
 from icdp.scene.vehicle import Vehicle
@@ -23,6 +24,7 @@ def eval(
     *,
     mode: str = "both",
     split: str | Path = "val",
+    family: str | None = None,
     limit: int | None = None,
     vehicle: str | Path | Vehicle | None = None,
     noise: float = 0.0,
@@ -40,6 +42,8 @@ def eval(
     `planner` is "log", "constant-velocity", "idm", "pdm-closed", a run folder, a checkpoint, an ONNX file,
     "module:Class", or a planner class or object. A scenario that fails counts as 0 and raises nothing: check
     `result.complete`.
+
+    `family` places one of interPlan's families, or with "interplan" all eight, on the maps of the split's logs.
     """
     for name, value in {"limit": limit, "batch size": batch_size, "workers": workers}.items():
         if value is not None and value < 1:
@@ -53,6 +57,7 @@ def eval(
         planner=choose_planner(planner, device),
         modes=modes,
         split=split.lower() if isinstance(split, str) and split.lower() in NAMED_SPLITS else split,
+        families=() if family is None else families_named(family),
         limit=limit,
         vehicle=read_vehicle(vehicle) if vehicle else None,
         degradation=Degradation(noise=noise, missed=missed, delay=delay, grip=grip),

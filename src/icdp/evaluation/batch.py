@@ -11,6 +11,7 @@ from pathlib import Path
 from icdp.evaluation.outcome import OK, Outcome, explain
 from icdp.evaluation.replay import pack_replay, view_of
 from icdp.evaluation.result import OUTCOMES, replay_name
+from icdp.interplan.sets import Loader
 from icdp.planners.choose import LOG, PlannerSpec
 from icdp.planners.degraded import Degradation, simulate_degraded
 from icdp.planners.simple import LogPlanner
@@ -18,10 +19,10 @@ from icdp.scene.scenario import Scenario
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.loop import Rollout
 from icdp.sim.planner import BatchPlanner
-from icdp.sim.score import METRICS, Score, score
+from icdp.sim.score import Score, metric_names, score
 from icdp.store.index import LogEntry
 from icdp.store.reader import Store
-from icdp.store.scenarios import Choice, load_scenario
+from icdp.store.scenarios import Choice
 
 LONGEST_STATUS = 400
 
@@ -35,6 +36,7 @@ class Setup:
     id: str  # differs between evaluations
     store: Path
     planner: PlannerSpec
+    load: Loader
     modes: tuple[str, ...]
     vehicle: Vehicle | None
     degradation: Degradation
@@ -44,7 +46,7 @@ class Setup:
 def run_batch(setup: Setup, choices: dict[int, Choice]) -> bytes:
     """A part of a result: the outcomes and replays of some scenarios, given by their numbers, in every mode."""
     store = _open(setup)
-    scenarios = {number: load_scenario(store, choice, setup.vehicle) for number, choice in choices.items()}
+    scenarios = {number: setup.load(store, choice, setup.vehicle) for number, choice in choices.items()}
     planner = _planner(setup, list(scenarios.values()))
     content, outcomes = io.BytesIO(), []
     with zipfile.ZipFile(content, "w") as part:
@@ -114,7 +116,7 @@ def _outcome(
         type=scenario.type,
         mode=mode,
         status=" ".join(status.split())[:LONGEST_STATUS].encode(errors="replace").decode(),
-        metrics=verdict.metrics if verdict else dict.fromkeys(METRICS, 0.0),
+        metrics=verdict.metrics if verdict else dict.fromkeys(metric_names(scenario), 0.0),
         score=verdict.score if verdict else 0.0,
         events=explain(scenario, verdict) if verdict else [],
         unjudged=list(verdict.unjudged) if verdict else [],

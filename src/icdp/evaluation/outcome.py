@@ -8,10 +8,12 @@ import numpy as np
 
 from icdp.scene.scenario import Scenario
 from icdp.scene.traffic import KINDS
+from icdp.sim.long_tail import LANE_CHANGES, PAST_CONES, PAST_VEHICLES, PAST_WALKERS, LaneChanges
 from icdp.sim.score import LEAST_TTC_S, Score
 
 OK = "ok"
 _COLLISIONS = {"stopped_track": "collision with a standing", "active_front": "front collision with a"}
+_OBSTACLES = {PAST_CONES: "the roadworks", PAST_VEHICLES: "the stopped vehicle", PAST_WALKERS: "the jaywalker"}
 _UNITS = {"acceleration": "m/s²", "jerk": "m/s³", "yaw rate": "rad/s", "yaw acceleration": "rad/s²"}
 
 
@@ -68,10 +70,15 @@ def _causes(scenario: Scenario, score: Score) -> Iterator[tuple[str, str, int | 
     yield "drivable_area_compliance", "left the road", score.off_road_sample, None
     wrong_way = f"drove {score.wrong_way_m:.1f} m against the lane within a second"
     yield "driving_direction_compliance", wrong_way, score.wrong_way_sample, None
-    progress = f"covered {score.ego_progress:.1f} m of the human's {score.expert_progress:.1f} m"
+    whose = "reference" if scenario.staging else "human"
+    progress = f"covered {score.ego_progress:.1f} m of the {whose}'s {score.expert_progress:.1f} m"
+    for metric in _OBSTACLES.keys() & score.metrics.keys():
+        yield metric, f"did not get past {_OBSTACLES[metric]}: {progress}", None, None
     yield "ego_is_making_progress", f"made too little progress: {progress}", None, None
     if score.metrics["ego_is_making_progress"]:
         yield "ego_progress_along_expert_route", progress, None, None
+    if score.lane_changes:
+        yield LANE_CHANGES, _lanes_in_words(score.lane_changes), None, None
     closest = int(np.argmax(score.ttc <= LEAST_TTC_S))
     yield "time_to_collision_within_bound", f"time to collision fell to {score.ttc[closest]:.1f} s", closest, None
     fastest = int(score.overspeed.argmax())
@@ -80,3 +87,12 @@ def _causes(scenario: Scenario, score: Score) -> Iterator[tuple[str, str, int | 
         unit = _UNITS.get(breach.signal) or _UNITS[breach.signal.split()[-1]]
         words = f"{breach.signal} of {breach.value:.2f} {unit} (the bound is {breach.bound:.2f})"
         yield "ego_is_comfortable", words, breach.sample, None
+
+
+def _lanes_in_words(changes: LaneChanges) -> str:
+    if changes.at_start is None:
+        return "no lane change leads from the first lane to the goal's, so interPlan's constant stands in"
+    if changes.at_end is None:
+        return "ended in a lane that is not beside the goal's"
+    began = f"{changes.at_start} away" if changes.at_start else "in it"
+    return f"ended {changes.at_end} lane{'s' * (changes.at_end > 1)} from the goal's, having started {began}"

@@ -19,6 +19,8 @@ from icdp.evaluation.result import MANIFEST, MAPS, PARTS, SCORES, SUMMARY, VERSI
 from icdp.evaluation.scenery import pack_scenery
 from icdp.evaluation.summary import scores_csv, summarise
 from icdp.files import claim_folder, read_manifest, replacing, write_atomically, write_json
+from icdp.interplan import sets
+from icdp.interplan.definitions import read_set
 from icdp.planners.choose import PlannerSpec
 from icdp.planners.degraded import Degradation
 from icdp.progress import progress, say
@@ -27,7 +29,7 @@ from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import mismatch
 from icdp.store.reader import Store
 from icdp.store.scenarios import Choice
-from icdp.store.splits import NAMED_SPLITS, resolve_split
+from icdp.store.splits import NAMED_SPLITS
 from icdp.workers import Pool, worker_pool
 
 
@@ -38,6 +40,7 @@ class Request:
     planner: PlannerSpec
     modes: tuple[str, ...]
     split: str | Path
+    families: tuple[str, ...] = ()  # of interPlan, to place on the split's maps
     limit: int | None
     vehicle: Vehicle | None
     degradation: Degradation
@@ -59,7 +62,8 @@ def evaluate(
             say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
         if choices:
             with _pool(request.planner, workers, scheduler) as pool:
-                _drive(request, store, out, _batches(choices, batch_size, request.planner, pool), pool, len(done))
+                batches = _batches(choices, batch_size, request.planner, pool)
+                _drive(_setup(request, store, manifest["split"].get("benchmark")), out, batches, pool, len(done))
         outcomes = [outcome for outcome, _ in read_parts(out)]
         _write_maps(store, outcomes, out / MAPS)
         write_atomically(out / SCORES, scores_csv(outcomes))
@@ -67,14 +71,22 @@ def evaluate(
     return Result(out)
 
 
-def _settings(request: Request) -> dict[str, Any]:
+def _modes(request: Request, benchmark: str | None) -> tuple[str, ...]:
+    if benchmark and "reactive" not in request.modes:
+        raise IcdpError(f"{benchmark} scenarios have no logged traffic to replay; leave out --mode, or give reactive")
+    return ("reactive",) if benchmark else request.modes
+
+
+def _settings(request: Request, benchmark: str | None) -> dict[str, Any]:
     named = request.split in NAMED_SPLITS or not Path(request.split).is_file()
     split = request.split if named else f"file {hashlib.sha256(Path(request.split).read_bytes()).hexdigest()[:16]}"
+    listed = None if named else read_set(request.split)
     return {
         "planner": request.planner.name if request.planner.kind == "built-in" else request.planner.kind,
         "weights_hash": request.planner.weights_hash,
-        "modes": list(request.modes),
-        "split": str(split),
+        "modes": list(_modes(request, benchmark)),
+        "split": f"interPlan set {listed.digest}" if listed else str(split),
+        "families": list(request.families) or None,
         "limit": request.limit,
         "vehicle": request.vehicle and request.vehicle.facts(),
         "degradation": request.degradation.facts(),
@@ -84,16 +96,19 @@ def _settings(request: Request) -> dict[str, Any]:
 
 def _manifest(request: Request, store: Store) -> dict[str, Any]:
     with progress("choosing scenarios"):
-        split = resolve_split(store, request.split, request.limit, request.seed)
+        split = sets.choose(store, request.split, request.families, request.limit, request.seed, request.vehicle)
     planner = request.planner
     name = request.split if request.split in NAMED_SPLITS else f"a selection by {Path(request.split).name}"
+    if split.benchmark:
+        name = f"{split.name} on the maps of {name}" if split.benchmark == sets.STYLE else str(split.name)
     return {
         "format": "icdp-result",
         "version": VERSION,
         "planner": {"name": planner.name, "kind": planner.kind, "weights_hash": planner.weights_hash} | planner.facts,
         "store": str(store.folder.resolve()),
-        "settings": _settings(request),
-        "split": {"name": name} | {key: getattr(split, key) for key in ("official", "listed", "missing", "notes")},
+        "settings": _settings(request, split.benchmark),
+        "split": {"name": name}
+        | {key: getattr(split, key) for key in ("official", "benchmark", "listed", "missing", "notes")},
         "warnings": list(_vehicle_warning(request, store, split.choices)),
         "logs": _digests(store, [choice.log for choice in split.choices]),
         "scenarios": split.choices,
@@ -123,8 +138,8 @@ def _restarted(request: Request, store: Store, out: Path) -> dict[str, Any]:
 
 def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
     manifest, advice = read_manifest(out / MANIFEST, "result", VERSION), "give another --out, or delete that folder"
-    for key, value in _settings(request).items():
-        if (began := manifest["settings"][key]) != value:
+    for key, value in _settings(request, manifest["split"].get("benchmark")).items():
+        if (began := manifest["settings"].get(key)) != value:
             origin = manifest["planner"].get("checkpoint") or manifest["planner"]["name"]
             began = f"{began} (from {origin})" if key == "weights_hash" else began
             raise IcdpError(f"{out} was scored with {key} = {began}, and now it is {value}; {advice}")
@@ -158,16 +173,20 @@ def _batches(choices: dict[int, Choice], size: int, planner: PlannerSpec, pool: 
     return [dict(numbered[start : start + size]) for start in range(0, len(numbered), size)]
 
 
-def _drive(request: Request, store: Store, out: Path, batches: list[dict[int, Choice]], pool: Pool, done: int) -> None:
-    setup = Setup(
+def _setup(request: Request, store: Store, benchmark: str | None) -> Setup:
+    return Setup(
         id=uuid.uuid4().hex,
         store=store.folder.resolve(),
         planner=request.planner,
-        modes=request.modes,
+        load=sets.loader(benchmark, request.split),
+        modes=_modes(request, benchmark),
         vehicle=request.vehicle,
         degradation=request.degradation,
         seed=request.seed,
     )
+
+
+def _drive(setup: Setup, out: Path, batches: list[dict[int, Choice]], pool: Pool, done: int) -> None:
     (out / PARTS).mkdir(exist_ok=True)
     try:
         with progress("driving", done + sum(map(len, batches)), unit="scenarios", done=done) as bar:

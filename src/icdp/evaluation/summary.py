@@ -10,8 +10,9 @@ from typing import Any
 from icdp.evaluation.outcome import OK, Outcome
 from icdp.evaluation.published import GREATEST_GAP, PUBLISHED
 from icdp.evaluation.statistics import estimate
+from icdp.interplan.sets import CAVEATS
 from icdp.planners.degraded import in_words
-from icdp.sim.score import METRICS
+from icdp.sim.score import ALL_METRICS, METRICS
 
 FAILURES_SHOWN = 5
 
@@ -48,11 +49,16 @@ def _mode(outcomes: Sequence[Outcome], manifest: dict[str, Any]) -> dict[str, An
         "found": len(outcomes),
         "scored": len(outcomes) - failed,
         "failed": failed,
-        "metrics": {name: fmean(outcome.metrics[name] for outcome in outcomes) for name in METRICS},
+        "metrics": {name: fmean(o.metrics[name] for o in outcomes if name in o.metrics) for name in _metrics(outcomes)},
         "unjudged": dict(Counter(name for outcome in outcomes for name in outcome.unjudged)),
         "types": {name: {"scenarios": len(own), "score": fmean(own)} for name, own in sorted(by_type.items())},
         "published": _published(manifest, outcomes[0].mode),
     }
+
+
+def _metrics(outcomes: Sequence[Outcome]) -> list[str]:
+    """Each of interPlan's obstacle metrics belongs to some families alone."""
+    return [name for name in ALL_METRICS if any(name in outcome.metrics for outcome in outcomes)]
 
 
 def _published(manifest: dict[str, Any], mode: str) -> dict[str, Any] | None:
@@ -64,6 +70,8 @@ def _published(manifest: dict[str, Any], mode: str) -> dict[str, Any] | None:
 
 def _warnings(summary: dict[str, Any]) -> Iterator[str]:
     total = summary["scenarios"]
+    if benchmark := summary["split"].get("benchmark"):
+        yield f"{benchmark}: {CAVEATS[benchmark]}"
     if degradation := summary["settings"]["degradation"]:
         yield f"driven under degraded conditions: {in_words(degradation)}"
     if summary["overlap"]:
@@ -87,12 +95,12 @@ def _warnings(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def scores_csv(outcomes: Sequence[Outcome]) -> str:
-    text = io.StringIO()
+    text, names = io.StringIO(), _metrics(outcomes)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["token", "log", "type", "mode", "status", *METRICS, "score", "overlap"])
+    writer.writerow(["token", "log", "type", "mode", "status", *names, "score", "overlap"])
     for o in outcomes:
         words = [as_text(cell) for cell in (o.token, o.log, o.type, o.mode, o.status)]
-        writer.writerow([*words, *(o.metrics[name] for name in METRICS), o.score, int(o.overlap)])
+        writer.writerow([*words, *map(o.metrics.get, names), o.score, int(o.overlap)])
     return text.getvalue()
 
 
@@ -109,9 +117,15 @@ def describe(summary: dict[str, Any]) -> str:
     rows.append(("95 % interval", *(_interval(own["interval"]) for own in modes)))
     if all(own["published"] for own in modes):
         rows.append(("published, not measured here", *(f"{100 * own['published']['score']:.2f}" for own in modes)))
-    rows += [(f"  {name}", *(f"{100 * own['metrics'][name]:.1f}" for own in modes)) for name in METRICS]
+    first = next(iter(modes))
+    rows += [(f"  {name}", *(f"{100 * own['metrics'][name]:.1f}" for own in modes)) for name in first["metrics"]]
+    if summary["split"].get("benchmark"):
+        rows.append(("score by family",))
+        rows += [
+            (f"  {name} ({own['scenarios']})", f"{100 * own['score']:.1f}") for name, own in first["types"].items()
+        ]
     rows += [(count, *(f"{own[count]:,}" for own in modes)) for count in ("found", "scored", "failed")]
-    table = [f"{label:<34}" + "".join(f"{cell:>16}" for cell in cells) for label, *cells in rows]
+    table = [f"{label:<38}" + "".join(f"{cell:>16}" for cell in cells) for label, *cells in rows]
     failures = [f"failed: {f['token']} ({f['mode']}) {f['status']}" for f in summary["failures"][:FAILURES_SHOWN]]
     if (more := len(summary["failures"]) - FAILURES_SHOWN) > 0:
         failures.append(f"failed: {more:,} more, listed in scores.csv")
@@ -123,6 +137,11 @@ def _interval(bounds: list[float] | None) -> str:
     return f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}" if bounds else "too few logs"
 
 
+def split_name(split: dict[str, Any]) -> str:
+    label = f" ({split['benchmark']})" if split.get("benchmark") else ""
+    return f"{split['official'] or split['name']}{label}"
+
+
 def _headline(summary: dict[str, Any]) -> str:
     planner, split = summary["planner"], summary["split"]
     weights = f" (update {planner['update']:,}, weights {planner['weights_hash']})" if "update" in planner else ""
@@ -131,7 +150,7 @@ def _headline(summary: dict[str, Any]) -> str:
         split["missing"]
     )
     return (
-        f"{planner['name']}{weights} on {split['official'] or split['name']}: {count} scenarios "
+        f"{planner['name']}{weights} on {split_name(split)}: {count} scenarios "
         f"of {summary['mean_seconds']:.1f} s on average, from {summary['logs']:,} logs"
         + (f". INCOMPLETE: {' and '.join(causes)}" if causes else "")
     )

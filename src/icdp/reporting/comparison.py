@@ -11,6 +11,7 @@ from typing import NamedTuple
 from icdp.evaluation.outcome import OK
 from icdp.evaluation.published import PUBLISHED, Published
 from icdp.evaluation.statistics import Estimate, estimate, paired_difference
+from icdp.interplan.sets import CAVEATS
 from icdp.planners.choose import LOG
 from icdp.reporting.runs import Key, Planner
 from icdp.reporting.style import counted, label, points
@@ -123,6 +124,9 @@ def _headline(leaders: Sequence[Standing], difference: Difference | None, among_
 
 def alerts(comparisons: Sequence[Comparison], planners: Sequence[Planner]) -> Iterator[tuple[str, str]]:
     """What changes the meaning of the scores, each as a title and a sentence."""
+    runs = [run for planner in planners for run in planner.runs]
+    for benchmark, name in sorted({(run.benchmark, run.split) for run in runs if run.benchmark}):
+        yield benchmark, f"Scored on {name}: {CAVEATS[benchmark]}."
     for planner in planners:
         outcomes = [outcome for run in planner.runs for outcome in run.outcomes.values()]
         if failed := sum(outcome.status != OK for outcome in outcomes):
@@ -156,7 +160,12 @@ def notes(comparisons: Sequence[Comparison], planners: Sequence[Planner]) -> dic
 
 
 def published(planners: Sequence[Planner]) -> list[tuple[str, str, Published]]:
-    """The split, planner and scores of each published row, for the official splits that some run covers in full."""
+    """The split, planner and scores of each published row, for the official splits that some run covers in full.
+
+    There are none beside an interPlan result, which they could be taken to be about.
+    """
+    if any(run.benchmark for planner in planners for run in planner.runs):
+        return []
     splits = {run.official for planner in planners for run in planner.runs}
     rows = [(split, name, row) for (name, split), row in PUBLISHED.items() if split in splits]
     return sorted(rows, key=lambda row: (row[0], -row[2].nonreactive))

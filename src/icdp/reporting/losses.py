@@ -7,9 +7,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from icdp.evaluation.outcome import OK, Outcome
+from icdp.interplan.families import FAMILIES
 from icdp.reporting.runs import Planner
 from icdp.reporting.style import FAILED, OTHER, label
-from icdp.sim.score import GATES, METRICS, WEIGHTS
+from icdp.sim.long_tail import LANE_CHANGES
+from icdp.sim.score import ALL_METRICS, WEIGHTS, rule_of
 
 USUAL_WEIGHT = fmean(WEIGHTS.values())  # for a metric of another benchmark
 
@@ -38,13 +40,14 @@ def lost_by_metric(outcome: Outcome) -> dict[str, float]:
     """The gates take their share first, and the weighted metrics only lose what the gates left."""
     if outcome.status != OK:
         return {FAILED: 1 - outcome.score}
-    gates = {name: 1 - value for name, value in outcome.metrics.items() if name in GATES}
-    weights = {name: WEIGHTS.get(name, USUAL_WEIGHT) for name in outcome.metrics if name not in GATES}
+    rule = rule_of(outcome.metrics)
+    gates = {name: 1 - value for name, value in outcome.metrics.items() if name in rule.gates}
+    weights = {name: rule.weights.get(name, USUAL_WEIGHT) for name in outcome.metrics if name not in rule.gates}
     passed, whole = math.prod(1 - short for short in gates.values()), sum(weights.values())
     blame = {name: (1 - passed) * short / sum(gates.values()) for name, short in gates.items() if short > 0}
     blame |= {name: passed * weight * (1 - outcome.metrics[name]) / whole for name, weight in weights.items()}
     blame = {name: share for name, share in blame.items() if share > 0} or {OTHER: 1.0}
-    # Under nuPlan's rule the shares already add up. Under another they are stretched to.
+    # Under nuPlan's and interPlan's rules the shares already add up. Under another they are stretched to.
     stretch = (1 - outcome.score) / sum(blame.values())
     return {name: share * stretch for name, share in blame.items() if stretch > 0}
 
@@ -61,9 +64,9 @@ def causes_of(outcome: Outcome) -> list[Cause]:
 
 
 def metric_names(planners: Sequence[Planner]) -> list[str]:
-    """nuPlan's in their usual order, and then any others."""
+    """nuPlan's and interPlan's in their usual order, and then any others."""
     found = {name for planner in planners for run in planner.runs for o in run.outcomes.values() for name in o.metrics}
-    return [name for name in METRICS if name in found] + sorted(found - set(METRICS))
+    return [name for name in ALL_METRICS if name in found] + sorted(found - set(ALL_METRICS))
 
 
 def mean_losses(planner: Planner, mode: str) -> dict[str, Loss]:
@@ -84,6 +87,15 @@ def mean_metric(planner: Planner, mode: str, name: str) -> float | None:
     )
     means = [fmean(own) for own in values if own]
     return fmean(means) if means else None
+
+
+def scores_by_family(planner: Planner) -> dict[str, list[float]]:
+    """Those of its interPlan scenarios."""
+    scores = defaultdict(list)
+    for key, ((_, outcome), *_) in planner.outcomes.items():
+        if LANE_CHANGES in outcome.metrics and outcome.type in FAMILIES:
+            scores[outcome.type].append(planner.scores[key])
+    return scores
 
 
 def scores_by_type(planners: Sequence[Planner], mode: str) -> list[TypeRow]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from icdp.evaluation.outcome import OK, Outcome
 from icdp.evaluation.result import Result
+from icdp.evaluation.summary import split_name
 from icdp.planners.degraded import in_words
 from icdp.reporting.style import PLANNER_COLOURS
 from icdp.reporting.training import read_training
@@ -31,6 +32,8 @@ class Run:
     recipe: Hashable  # equal for the seeds and checkpoints of one recipe
     outcomes: dict[Key, Outcome]
     official: str | None  # the name of the official split that it covers in full
+    benchmark: str | None = None  # its label, if its scenarios and score are not nuPlan's
+    split: str = ""  # the name of that benchmark's set
     facts: str  # what was scored, in words
     degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
@@ -73,7 +76,8 @@ class Planner:
             "overlaps training": any(outcome.overlap for outcome in outcomes),
             "scored by the devkit": any(run.result is None for run in self.runs),
         }
-        return [flag for flag, raised in flags.items() if raised]
+        benchmarks = sorted({run.benchmark for run in self.runs if run.benchmark})
+        return [*benchmarks, *(flag for flag, raised in flags.items() if raised)]
 
 
 def run_of(result: Result, root: Path) -> Run:
@@ -90,6 +94,8 @@ def run_of(result: Result, root: Path) -> Run:
         recipe=(training.get("recipe") or planner["weights_hash"], repr(conditions), tokens),
         outcomes={(outcome.token, outcome.mode): outcome for outcome in result.outcomes},
         official=None if settings["vehicle"] or degradation else split["official"],
+        benchmark=split.get("benchmark"),
+        split=split["name"],
         degradation=degradation,
         facts=_facts(result.summary),
         missing=split["missing"],
@@ -107,7 +113,7 @@ def _facts(summary: Mapping[str, Any]) -> str:
     if planner["weights_hash"]:
         parts.append(f"hash {planner['weights_hash']}")
     size = f"{summary['scenarios']:,} scenarios of {summary['mean_seconds']:.1f} s on average"
-    return "; ".join([*parts, f"{split['official'] or split['name']}: {size} from {summary['logs']:,} logs"])
+    return "; ".join([*parts, f"{split_name(split)}: {size} from {summary['logs']:,} logs"])
 
 
 def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:

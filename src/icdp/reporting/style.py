@@ -45,6 +45,10 @@ _LABELS = {
     "time_to_collision_within_bound": "Time to collision",
     "speed_limit_compliance": "Speed limit",
     "ego_is_comfortable": "Comfort",
+    "lane_changes_to_goal": "Reaching the goal's lane",
+    "ego_sorts_construction_zone": "Passing the roadworks",
+    "ego_sorts_stopped_vehicle": "Passing the stopped vehicle",
+    "ego_sorts_jaywalking_pedestrian": "Passing the jaywalker",
     FAILED: "Failed runs",
 }
 

@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from icdp.evaluation.summary import as_text
+from icdp.interplan.families import FAMILIES
 from icdp.reporting.comparison import Comparison, published
-from icdp.reporting.losses import causes_of, mean_losses, mean_metric, metric_names, scores_by_type
+from icdp.reporting.losses import causes_of, mean_losses, mean_metric, metric_names, scores_by_family, scores_by_type
 from icdp.reporting.runs import Planner
 from icdp.reporting.style import label
 
@@ -40,6 +42,7 @@ def summary_tables(planners: Sequence[Planner], comparisons: Sequence[Comparison
         "metrics": _metrics(comparisons, metric_names(planners)),
         "losses": _losses(comparisons),
         "types": _types(comparisons),
+        "families": _families(planners),
         "published": _published(planners),
     }
     return {name: table for name, table in tables.items() if table.rows}
@@ -95,6 +98,18 @@ def _types(comparisons: Sequence[Comparison]) -> Table:
         for row in scores_by_type(planners, each.mode)
     ]
     return Table(["Mode", "Type", "Scenarios", *map(_flagged, planners)], rows)
+
+
+def _families(planners: Sequence[Planner]) -> Table:
+    """As Table 5 of the ICDP paper: a row for each planner, and a column for each of interPlan's families."""
+    scores = {planner: own for planner in planners if (own := scores_by_family(planner))}
+    overall = {planner: fmean(score for family in own.values() for score in family) for planner, own in scores.items()}
+    names = [name for name in FAMILIES if any(name in own for own in scores.values())]
+    rows: list[list[Cell]] = [
+        [_flagged(planner), overall[planner], *(fmean(own[name]) if name in own else None for name in names)]
+        for planner, own in sorted(scores.items(), key=lambda item: -overall[item[0]])
+    ]
+    return Table(["Planner", "Overall", *(FAMILIES[name].title for name in names)], rows)
 
 
 def _published(planners: Sequence[Planner]) -> Table:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icdp.scene.map import Map
+from icdp.scene.staging import Staging
 from icdp.scene.traffic import Traffic
 from icdp.scene.vehicle import Vehicle
 
@@ -28,8 +29,10 @@ class Scenario:
     logged_poses: np.ndarray  # [L, 3] the human's rear axle at those frames, which only the `log` planner is handed
     stride: int  # rows of the last two per iteration
     route: np.ndarray  # int32 blocks in driving order, repaired to start at the ego; empty if there is no way to
+    route_fault: str = ""  # what repair could not mend, in words
     logged_route: np.ndarray  # the blocks before repair
     goal: np.ndarray  # [3] pose; NaN if there is none
+    staging: Staging | None = None  # interPlan's traffic model, finish and scoring rule, in place of nuPlan's
 
     @property
     def time_us(self) -> np.ndarray:
@@ -43,5 +46,8 @@ class Scenario:
 
     @property
     def samples(self) -> int:
-        """S, the number of states that are simulated and scored. nuPlan never reaches the last iteration."""
+        """S, the number of states that are simulated and scored. nuPlan never reaches the last iteration.
+
+        A staged scenario ends sooner if the ego reaches its finish.
+        """
         return len(self.human) - PAST - 1

@@ -8,6 +8,7 @@ from icdp.scene.geometry import Box, boxes_overlap, make_box, point_at, project
 from icdp.scene.kernels import inner, kernel
 from icdp.scene.map import CONNECTOR, INTERSECTION, LANE, Map, centre_line
 from icdp.scene.map_index import inside_any, owners_at
+from icdp.scene.staging import Cast
 from icdp.scene.traffic import GREEN, PEDESTRIAN, RED, TRAFFIC_CONE, VEHICLE, Traffic, world_box
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.collisions import box_speed
@@ -36,6 +37,8 @@ AGENT = np.dtype(
         ("sweep", "f8", 2),  # the strip between these arc lengths
         ("hull", "f8", 6),  # a Box around that strip
         ("live", "?"),
+        ("stopped", "?"),  # as in a PART
+        ("wary", "?"),
     ],
     align=True,
 )
@@ -67,8 +70,11 @@ def shows(traffic: Traffic, row: int, segment: int, state: int) -> bool:
 
 
 @kernel
-def create_agents(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic, row: int) -> np.ndarray:
-    """An AGENT for each vehicle of a frame that is on a lane and, once moved to its middle, clear of all before it."""
+def create_agents(map: Map, vehicle: Vehicle, cast: Cast, ego: np.ndarray, logged: Traffic, row: int) -> np.ndarray:
+    """An AGENT for each vehicle of a frame that is on a lane and, once moved to its middle, clear of all before it.
+
+    One that the cast stops stays as it is, wherever that is.
+    """
     frame = logged.frames[row]
     rows = range(frame["boxes"][0], frame["boxes"][1])
     agents, count, target_speed = np.zeros(len(rows), AGENT), 0, DEFAULT_SPEED
@@ -78,12 +84,19 @@ def create_agents(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic, 
             blockers.append(world_box(frame, logged.boxes[i]))
     for i in rows:
         source, agent = logged.boxes[i], agents[count]
-        if logged.kinds[source["track"]] != VEHICLE or taken[source["track"]] or not _snap(map, frame, source, agent):
+        if logged.kinds[source["track"]] != VEHICLE or taken[source["track"]]:
+            continue
+        if len(cast.parts):
+            agent["stopped"], agent["wary"] = (
+                cast.parts[source["track"]]["stopped"],
+                cast.parts[source["track"]]["wary"],
+            )
+        if not _put(map, frame, source, agent):
             continue
         box, blocked = load_box(agent["box"]), False
         for blocker in blockers:
             blocked |= boxes_overlap(box, blocker)
-        if not blocked:
+        if agent["stopped"] or not blocked:
             # On a lane with no limit, a vehicle inherits the target of the one made before it.
             limit = map.segments[agent["route"][-1]]["speed_limit"]
             target_speed = limit if limit > 0 else target_speed
@@ -95,23 +108,38 @@ def create_agents(map: Map, vehicle: Vehicle, ego: np.ndarray, logged: Traffic, 
 
 
 @kernel
-def _snap(map: Map, frame: np.void, source: np.void, agent: np.void) -> bool:
+def _put(map: Map, frame: np.void, source: np.void, agent: np.void) -> bool:
     """Put the agent on the best-aligned segment under a logged box, if there is one."""
-    x, y, segments = frame["x"] + source["x"], frame["y"] + source["y"], np.empty(MOST_SEGMENTS, np.int32)
-    count, least = owners_at(map, LANE, x, y, segments), math.inf
-    if not count and inside_any(map, INTERSECTION, x, y):
-        count = owners_at(map, CONNECTOR, x, y, segments)
+    x, y = frame["x"] + source["x"], frame["y"] + source["y"]
+    heading: float = np.float64(source["heading"])
     agent["length"], agent["width"], agent["sweep"][1] = source["length"], source["width"], -1.0
     agent["route"][:] = -1
+    agent["route"][-1] = 0 if agent["stopped"] else aligned_segment(map, x, y, heading)  # any path suits a stopped one
+    if agent["route"][-1] < 0:
+        return False
+    if not agent["stopped"]:
+        line = centre_line(map, agent["route"][-1])
+        agent["arc"] = project(line, x, y)
+        (x, y), heading = point_at(line, agent["arc"]), _heading_at(line, agent["arc"])
+    agent["pose"][0], agent["pose"][1], agent["pose"][2] = x, y, heading
+    store_box(agent["box"], make_box(x, y, heading, agent["length"], agent["width"]))
+    store_box(agent["hull"], load_box(agent["box"]))
+    return True
+
+
+@kernel
+def aligned_segment(map: Map, x: float, y: float, heading: float) -> int:
+    """Of the lanes under a point, or else its connectors, the one nearest a heading; −1 if there is none."""
+    segments = np.empty(MOST_SEGMENTS, np.int32)
+    count, best, least = owners_at(map, LANE, x, y, segments), -1, math.inf
+    if not count and inside_any(map, INTERSECTION, x, y):
+        count = owners_at(map, CONNECTOR, x, y, segments)
     for segment in segments[:count]:
         line = centre_line(map, segment)
-        arc = project(line, x, y)
-        (lane_x, lane_y), heading = point_at(line, arc), _heading_at(line, arc)
-        if abs(heading - source["heading"]) < least:  # not wrapped, as in nuPlan
-            least, agent["route"][-1], agent["arc"] = abs(heading - source["heading"]), segment, arc
-            store_box(agent["box"], make_box(lane_x, lane_y, heading, agent["length"], agent["width"]))
-            store_box(agent["hull"], load_box(agent["box"]))
-    return count > 0
+        turn = abs(_heading_at(line, project(line, x, y)) - heading)  # not wrapped, as in nuPlan
+        if turn < least:
+            best, least = segment, turn
+    return best
 
 
 @inner

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from icdp.errors import unknown
+from icdp.scene.geometry import project
 from icdp.scene.kernels import inner, kernel, typed_list
 from icdp.scene.log import AX
 from icdp.scene.scenario import PAST, Scenario
 from icdp.scene.traffic import STEP_US, Traffic
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.controller import delayed, move, track
-from icdp.sim.ego import STATE_SIZE, full_states
+from icdp.sim.ego import STATE_SIZE, ego_box, full_states
 from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
 from icdp.sim.reactive import Reactive
 from icdp.sim.replay import Replay
@@ -86,6 +87,7 @@ class _Batch:
         self.ego = np.zeros((len(scenarios), PAST + len(steps), STATE_SIZE))
         self.ego[:, : PAST + 1] = [full_states(scenario.human[: PAST + 1]) for scenario in scenarios]
         self.commands = np.zeros((len(scenarios), len(steps), 2))
+        self.stagings = {b: scenario.staging for b, scenario in enumerate(scenarios) if scenario.staging}
         self.failures = [""] * len(scenarios)
         self.plans: list[Plans] = []
 
@@ -126,6 +128,11 @@ class _Batch:
                 self.fail(b, cause)
                 plans.counts[b] = 0
         self.plans.append(plans)
+        for b, staging in self.stagings.items():
+            if step and active[b]:  # a run of one sample could not be scored
+                x, y, *_ = ego_box(self.ego[b, PAST + step], self.scenarios[b].vehicle)
+                if project(staging.line, x, y) > staging.finish_m:
+                    self.samples[b] = step + 1
 
     def fail(self, b: int, cause: str) -> None:
         self.failures[b], self.samples[b] = f"at step {len(self.plans)}, {cause}", len(self.plans) + 1

@@ -1,20 +1,28 @@
-"""nuPlan's reactive traffic: vehicles follow their lanes under IDM, while pedestrians and objects replay the log."""
+"""nuPlan's reactive traffic: vehicles follow their lanes under IDM, while pedestrians and objects replay the log.
+
+With a cast it is interPlan's: vehicles also heed where the ego is heading, and pedestrians wait for it.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numba.typed import List
 
-from icdp.scene.geometry import Box, boxes_overlap, make_box
+from icdp.scene.geometry import Box, advanced, boxes_overlap, make_box
 from icdp.scene.kernels import inner, kernel, typed_list
 from icdp.scene.log import HEADING
 from icdp.scene.map import Map, centre_line
+from icdp.scene.map_index import contains
 from icdp.scene.scenario import PAST, Scenario
+from icdp.scene.staging import NO_CAST, Cast
 from icdp.scene.traffic import RED, Traffic, world_box
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.agents import (
     ROUTE_MEMORY,
+    aligned_segment,
     create_agents,
     extend_path,
     is_replayed,
@@ -39,18 +47,31 @@ from icdp.sim.strips import (
     strip_to_strip,
     y_range,
 )
+from icdp.sim.walkers import move_walkers
 
 STYLE = Style(acceleration=1.0, braking=2.0, exponent=4)
 RADIUS_M = 100.0  # an agent farther from the ego is gone for good
+EGO_SWEEP_S = 3.0
+OPEN_ROAD = Leader(1e6, 0.0, 0.0)
 
-Fleet = tuple[Map, Vehicle, np.ndarray, list[np.ndarray]]
-"""A scenario's map, its ego's size, its AGENT rows and the path of each."""
+Fleet = tuple[Map, Vehicle, Cast, np.ndarray, list[np.ndarray]]
+"""A scenario's map, its ego's size, its cast, its AGENT rows and the path of each."""
+
+
+class Ego(NamedTuple):
+    """As the agents see it."""
+
+    box: Box
+    heading: float
+    speed: float
+    segment: int  # −1 off the lanes, and without a cast
 
 
 class Reactive(Replay):
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
+        scenarios = [_with_own_traffic(scenario) for scenario in scenarios]
         super().__init__(scenarios, [int(np.ptp(scenario.traffic.frames["boxes"][PAST])) for scenario in scenarios])
-        settings = typed_list((scenario.map, scenario.vehicle) for scenario in scenarios)
+        settings = typed_list((scenario.map, scenario.vehicle, _own_cast(scenario)) for scenario in scenarios)
         starts = full_states(np.stack([scenario.expert[0] for scenario in scenarios]))
         self.fleets = _create_fleets(settings, self.logged_list, starts)
 
@@ -61,17 +82,28 @@ class Reactive(Replay):
             _react(self.fleets, self.logged_list, self.seen_list, row, ego, active)
 
 
+def _with_own_traffic(scenario: Scenario) -> Scenario:
+    """Staged pedestrians are moved in place."""
+    return replace(scenario, traffic=Traffic(*map(np.copy, scenario.traffic))) if scenario.staging else scenario
+
+
+def _own_cast(scenario: Scenario) -> Cast:
+    cast = scenario.staging.cast if scenario.staging else NO_CAST
+    return cast._replace(parts=cast.parts.copy())
+
+
 @kernel
-def _create_fleets(settings: list[tuple[Map, Vehicle]], logged: list[Traffic], ego: np.ndarray) -> list[Fleet]:
+def _create_fleets(settings: list[tuple[Map, Vehicle, Cast]], logged: list[Traffic], ego: np.ndarray) -> list[Fleet]:
     """All at once, since Numba is slow to find the type of a tuple that holds a list when Python passes one."""
     fleets = List()
     for b in range(len(ego)):
-        map, vehicle = settings[b]
-        agents, paths = create_agents(map, vehicle, ego[b], logged[b], PAST), List()
+        map, vehicle, cast = settings[b]
+        agents, paths = create_agents(map, vehicle, cast, ego[b], logged[b], PAST), List()
         for agent in agents:
             paths.append(extended(np.empty((0, 5)), centre_line(map, agent["route"][-1]), True))
-            agent["pose"][0], agent["pose"][1], agent["pose"][2] = pose_at(paths[-1], agent["arc"])
-        fleets.append((map, vehicle, agents, paths))
+            if not agent["stopped"]:
+                agent["pose"][0], agent["pose"][1], agent["pose"][2] = pose_at(paths[-1], agent["arc"])
+        fleets.append((map, vehicle, cast, agents, paths))
     return fleets
 
 
@@ -81,9 +113,14 @@ def _react(
 ) -> None:
     for b in range(len(active)):
         if active[b]:
-            map, vehicle, agents, paths = fleets[b]
-            if row > PAST:  # the agents see the new lights and pedestrians, but the ego of the step before
-                _step(map, vehicle, agents, paths, logged[b], row, ego[b, row - 1])
+            map, vehicle, cast, agents, paths = fleets[b]
+            state = ego[b, max(row - 1, PAST)]  # traffic sees the new lights and pedestrians, but the ego a step ago
+            box, segment = ego_box(state, vehicle), -1
+            if len(cast.parts):
+                segment = aligned_segment(map, box[0], box[1], state[HEADING])
+                move_walkers(map, cast, logged[b], row, box, segment)
+            if row > PAST:
+                _step(map, cast, agents, paths, logged[b], row, Ego(box, state[HEADING], ego_speed(state), segment))
             _show(agents, logged[b], seen[b], row, ego[b, row])
 
 
@@ -103,18 +140,20 @@ def _show(agents: np.ndarray, logged: Traffic, seen: Traffic, row: int, state: n
 
 @kernel
 def _step(
-    map: Map, vehicle: Vehicle, agents: np.ndarray, paths: list[np.ndarray], logged: Traffic, row: int, ego: np.ndarray
+    map: Map, cast: Cast, agents: np.ndarray, paths: list[np.ndarray], logged: Traffic, row: int, ego: Ego
 ) -> None:
     """Move the agents in turn. Each sees those before it where they now are."""
     frame = logged.frames[row]
     seconds = frame["time_us"] * 1e-6 - logged.frames[row - 1]["time_us"] * 1e-6  # rounded as in nuPlan
     boxes = np.empty((1 + frame["boxes"][1] - frame["boxes"][0], 6))
-    boxes = boxes[: _plain_obstacles(ego_box(ego, vehicle), logged, row, boxes)]
+    boxes = boxes[: _plain_obstacles(ego.box, logged, row, boxes)]
+    lasting = len(cast.parts) > 0 and not cast.quirks  # then agents leave at the map's edge, and nowhere else
     for agent in agents:
-        agent["live"] &= (agent["pose"][0] - boxes[0, 0]) ** 2 + (agent["pose"][1] - boxes[0, 1]) ** 2 <= RADIUS_M**2
+        distance = (agent["pose"][0] - ego.box[0]) ** 2 + (agent["pose"][1] - ego.box[1]) ** 2
+        agent["live"] &= lasting or distance <= RADIUS_M**2
     for a in range(len(agents)):
         agent = agents[a]
-        if not agent["live"]:
+        if not agent["live"] or agent["stopped"]:
             continue
         path = paths[a]
         if needs_path(agent, path):
@@ -126,7 +165,13 @@ def _step(
         for other in range(len(agents)):
             if other != a and _may_lead(agents[other], around):
                 leader = _against_agent(agent, path, own, ahead, agents[other], paths[other], leader)
-        _advance(agent, path, leader, map.segments[agent["route"][-1]]["speed_limit"], seconds)
+        if len(cast.parts):
+            lets_in = cast.lets_in[row - PAST, logged.boxes[agent["source"]]["track"]]
+            leader = _against_ego_sweep(map, agent, path, own, ahead, ego, lets_in, leader)
+        last = map.segments[agent["route"][-1]]
+        if lasting and last["successors"][0] == last["successors"][1]:
+            leader, agent["live"] = nearer(leader, OPEN_ROAD), agent["arc"] < path[-1, ARC]
+        _advance(agent, path, leader, last["speed_limit"], seconds)
 
 
 @inner
@@ -153,16 +198,51 @@ def _gap_to_box(agent: np.void, path: np.ndarray, own: Strip, box: Box, limit: f
 
 @inner
 def _among_boxes(
-    agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, around: Box, boxes: np.ndarray, ego: np.ndarray
+    agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, around: Box, boxes: np.ndarray, ego: Ego
 ) -> Leader:
     """All but the ego, which is first, count as standing: walking pedestrians too."""
     leader = NO_LEADER
     for i in range(len(boxes)):
         box = load_box(boxes[i])
         if boxes_overlap(around, box) and strip_to_box(path, ahead, box, TOUCH) < TOUCH:
-            speed = 0.0 if i else ego_speed(ego) * math.cos(ego[HEADING] - agent["pose"][2])
+            speed = 0.0 if i else _ego_speed_along(agent, ego)
             leader = nearer(leader, Leader(_gap_to_box(agent, path, own, box, to_beat(leader)), speed, box[1]))
     return leader
+
+
+@inner
+def _ego_speed_along(agent: np.void, ego: Ego) -> float:
+    return 0.0 if agent["wary"] else ego.speed * math.cos(ego.heading - agent["pose"][2])
+
+
+@inner
+def _against_ego_sweep(
+    map: Map, agent: np.void, path: np.ndarray, own: Strip, ahead: Strip, ego: Ego, lets_in: bool, leader: Leader
+) -> Leader:
+    """The sweep is the ego's box drawn straight on at its speed, and by half its width at each end."""
+    reach = 0.5 * EGO_SWEEP_S * ego.speed
+    x, y, cos, sin, half_length, half_width = advanced(ego.box, reach)
+    sweep = x, y, cos, sin, half_length + reach + half_width, half_width
+    if strip_to_box(path, ahead, sweep, TOUCH) >= TOUCH or not _heeds(map, agent, ego, sweep, lets_in):
+        return leader
+    return nearer(
+        leader, Leader(_gap_to_box(agent, path, own, sweep, to_beat(leader)), _ego_speed_along(agent, ego), y)
+    )
+
+
+@inner
+def _heeds(map: Map, agent: np.void, ego: Ego, sweep: Box, lets_in: bool) -> bool:
+    """All give way to an ego from another road. Only some do to one that cuts in from the next lane."""
+    box, lane = load_box(agent["box"]), agent["route"][-1]
+    for segment in agent["route"]:
+        if segment >= 0 and contains(map, map.segments[segment]["polygon"], box[0], box[1]):
+            lane = segment
+            break
+    if contains(map, map.segments[lane]["polygon"], ego.box[0], ego.box[1]):
+        return False
+    if ego.segment >= 0 and map.segments[ego.segment]["block"] == map.segments[lane]["block"]:
+        return lets_in and (ego.box[0] - box[0]) * box[2] + (ego.box[1] - box[1]) * box[3] >= 0
+    return not boxes_overlap(sweep, box)
 
 
 @inner

@@ -1,18 +1,24 @@
-"""nuPlan's eight metrics and its scenario score, with what is needed to explain them."""
+"""nuPlan's eight metrics and its scenario score, with what is needed to explain them.
+
+A staged scenario is scored by interPlan's rule, which adds to nuPlan's.
+"""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from icdp.scene.log import VX, VY
+from icdp.scene.map import Map
 from icdp.scene.scenario import PAST, Scenario
 from icdp.scene.traffic import TRAFFIC_CONE, Traffic
 from icdp.sim.collisions import COLLISION_KINDS, encounters
 from icdp.sim.comfort import LOWER_BOUNDS, SIGNALS, UPPER_BOUNDS, comfort_filters, comfort_signals, first_breach
 from icdp.sim.ego import full_states
-from icdp.sim.lanes import in_one_lane, visits_of
+from icdp.sim.lanes import Visits, in_one_lane, visits_of
+from icdp.sim.long_tail import LANE_CHANGES, OBSTACLE_METRICS, PAST_WALKERS, LaneChanges, lane_changes, obstacle_share
 from icdp.sim.loop import Rollout
 from icdp.sim.road import (
     direction_score,
@@ -36,11 +42,17 @@ WEIGHTS = {
     "ego_is_comfortable": 2,
 }
 METRICS = (*GATES, *WEIGHTS)
+ALL_METRICS = (*METRICS, LANE_CHANGES, *OBSTACLE_METRICS)
 
 LEAST_TTC_S = 0.95
 LEAST_PROGRESS_RATIO = 0.2
 PROGRESS_FLOOR_M = 2.0
 GREATEST_OVERSPEED = 2.23  # m/s; held throughout, it scores 0
+
+
+class Rule(NamedTuple):
+    gates: tuple[str, ...]
+    weights: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class Breach:
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    metrics: dict[str, float]  # METRICS, each in 0..1
+    metrics: dict[str, float]  # those of `metric_names`, each in 0..1
     collisions: tuple[Collision, ...]
     ttc: np.ndarray  # [S] seconds; inf where no collision is in sight
     off_road_sample: int | None
@@ -76,16 +88,33 @@ class Score:
     wrong_way_sample: int | None  # where that second ends
     overspeed: np.ndarray  # [S] m/s
     unjudged: tuple[str, ...]  # metrics that are 1 because the map gave them nothing to go on
+    lane_changes: LaneChanges | None  # in a staged scenario
 
     @property
     def score(self) -> float:
         return combine(self.metrics)
 
 
+def metric_names(scenario: Scenario) -> tuple[str, ...]:
+    if not scenario.staging:
+        return METRICS
+    return *METRICS, LANE_CHANGES, *filter(None, [scenario.staging.obstacle_metric])
+
+
+def rule_of(metrics: Collection[str]) -> Rule:
+    """The metrics that a scenario has tell its rule. If the way is blocked, the oncoming lane costs only a little."""
+    if LANE_CHANGES not in metrics:
+        return Rule(GATES, WEIGHTS)
+    obstacles = [name for name in OBSTACLE_METRICS if name in metrics]
+    relaxed = {"driving_direction_compliance": 1} if obstacles and PAST_WALKERS not in obstacles else {}
+    return Rule((*(name for name in GATES if name not in relaxed), *obstacles), WEIGHTS | {LANE_CHANGES: 4} | relaxed)
+
+
 def combine(metrics: Mapping[str, float]) -> float:
     """The product of the gates, times the weighted mean of the rest."""
-    mean = sum(weight * metrics[name] for name, weight in WEIGHTS.items()) / sum(WEIGHTS.values())
-    return math.prod(metrics[name] for name in GATES) * mean
+    gates, weights = rule_of(metrics)
+    mean = sum(weight * metrics[name] for name, weight in weights.items()) / sum(weights.values())
+    return math.prod(metrics[name] for name in gates) * mean
 
 
 def score(scenario: Scenario, rollout: Rollout) -> Score:
@@ -98,11 +127,11 @@ def score_drive(scenario: Scenario, ego: np.ndarray, traffic: Traffic) -> Score:
     """Score ego states [S, ≥ 7] from iteration 0 on, among traffic whose frames are numbered as the scenario's."""
     map, vehicle, states = scenario.map, scenario.vehicle, full_states(ego)
     first_us, last_us, steps = int(scenario.time_us[0]), int(scenario.time_us[len(states) - 1]), len(states) - 1
-    visits = visits_of(map, vehicle, states)
+    visits, expert = visits_of(map, vehicle, states), visits_of(map, vehicle, full_states(scenario.expert))
     contacts, ttc = encounters(map, vehicle, states, in_one_lane(map, vehicle, states), traffic, PAST)
     off_road = off_road_sample(map, vehicle, states, visits)
     wrong_way = wrong_way_distances(map, visits, 1_000_000 * steps // (last_us - first_us))
-    ego_progress, expert_progress = _progress(scenario, visits.centres)
+    ego_progress, expert_progress = _progress(map, visits, expert)
     ratio = _progress_ratio(ego_progress, expert_progress)
     limits = speed_limits(map, visits)
     overspeed = np.maximum(np.hypot(states[:, VX], states[:, VY]) - limits, 0)
@@ -119,6 +148,12 @@ def score_drive(scenario: Scenario, ego: np.ndarray, traffic: Traffic) -> Score:
         "speed_limit_compliance": max(0.0, 1 - float(overspeed.sum()) / (GREATEST_OVERSPEED * steps)),
         "ego_is_comfortable": float(not discomfort),
     }
+    changes = None
+    if staging := scenario.staging:
+        changes = lane_changes(map, visits, expert)
+        metrics[LANE_CHANGES] = changes.score
+        if staging.obstacle_metric:
+            metrics[staging.obstacle_metric] = float(ratio >= obstacle_share(staging.obstacles, expert))
     return Score(
         metrics=metrics,
         collisions=tuple(
@@ -134,6 +169,7 @@ def score_drive(scenario: Scenario, ego: np.ndarray, traffic: Traffic) -> Score:
         wrong_way_sample=int(wrong_way.argmax()) if wrong_way.any() else None,
         overspeed=overspeed,
         unjudged=_unjudged(expert_progress, limits),
+        lane_changes=changes,
     )
 
 
@@ -142,12 +178,11 @@ def _collision_score(kinds_hit: np.ndarray) -> float:
     return 0.0 if (kinds_hit < TRAFFIC_CONE).any() else max(0.0, 1 - len(kinds_hit) / 2)
 
 
-def _progress(scenario: Scenario, centres: np.ndarray) -> tuple[float, float]:
-    expert = visits_of(scenario.map, scenario.vehicle, full_states(scenario.expert))
-    chain = driven_chain(scenario.map, expert)
+def _progress(map: Map, ego: Visits, expert: Visits) -> tuple[float, float]:
+    chain = driven_chain(map, expert)
     if not len(chain):
         return math.nan, math.nan
-    return progress_along(scenario.map, chain, centres), progress_along(scenario.map, chain, expert.centres)
+    return progress_along(map, chain, ego.centres), progress_along(map, chain, expert.centres)
 
 
 def _progress_ratio(ego: float, expert: float) -> float:

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ _LISTS = ("scenario_types", "scenario_tokens", "log_names", "map_names")
 _FLAGS = ("remove_invalid_goals", "shuffle", "expand_scenarios")
 _KEYS = {*_LISTS, *_FLAGS, "token_set_path", *(field.name for field in fields(Filter))} - {"token_set"}
 _HEADER = re.compile(r"(scenario[ _]?)?(token|scenario|log|log[ _]?name)s?:?", re.IGNORECASE)
-_NULLS = ("", "~", "null", "none")
+NULLS = ("", "~", "null", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +34,24 @@ class FilterFile:
 
 def read_split_file(path: Path) -> FilterFile | list[str]:
     """A filter, or a list's tokens and log names."""
-    if path.stat().st_size > LARGEST_FILE:
-        raise IcdpError(f"{path} is over {LARGEST_FILE >> 20} MB, which is too large for a split")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
+    with _text_of(path) as text:
         if path.suffix.lower() in (".yaml", ".yml") or re.search(r"^_target_:", text, re.MULTILINE):
             return _filter_file(_yaml(text), path.parent)
         return _names(text)
+
+
+def read_yaml(path: Path) -> Any:
+    with _text_of(path) as text:
+        return _yaml(text)
+
+
+@contextmanager
+def _text_of(path: Path) -> Iterator[str]:
+    """A fault in making sense of it is put down to the file."""
+    if path.stat().st_size > LARGEST_FILE:
+        raise IcdpError(f"{path} is over {LARGEST_FILE >> 20} MB, which is too large for a split")
+    try:
+        yield path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise IcdpError(f"{path} is not UTF-8 text; save it as that") from error
     except (yaml.YAMLError, IcdpError) as error:
@@ -71,7 +83,7 @@ def _filter_file(content: Any, folder: Path) -> FilterFile:
     given = {key: value for key, value in content.items() if key not in ("_target_", "_convert_")}
     if strange := sorted(given.keys() - _KEYS):
         raise unknown("setting", strange[0], _KEYS)
-    given = {key: value for key, value in given.items() if not (isinstance(value, str) and value.lower() in _NULLS)}
+    given = {key: value for key, value in given.items() if not (isinstance(value, str) and value.lower() in NULLS)}
     official = _OFFICIAL_LOGS.fullmatch(logs) if isinstance(logs := given.get("log_names"), str) else None
     if official:
         del given["log_names"]

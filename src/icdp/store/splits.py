@@ -51,6 +51,8 @@ class Split:
     missing: list[str] = field(default_factory=list)  # the tokens, logs or drives that it needs and the store lacks
     official: str | None = None  # its name, only if it is the whole of an official split
     notes: list[str] = field(default_factory=list)
+    benchmark: str | None = None  # its label, if its scenarios and score are not nuPlan's
+    name: str | None = None  # which of that benchmark's sets it is
 
 
 def resolve_split(store: Store, split: str | Path, limit: int | None = None, seed: int = 0) -> Split:
@@ -66,6 +68,10 @@ def resolve_split(store: Store, split: str | Path, limit: int | None = None, see
             found = _by_filter(store, content, seed) if isinstance(content, FilterFile) else _by_names(store, content)
         except IcdpError as error:
             raise IcdpError(f"{split} selects nothing from {store.folder}: {error}") from error
+    return sampled(found, limit, seed)
+
+
+def sampled(found: Split, limit: int | None, seed: int) -> Split:
     if limit is not None and limit < len(found.choices):
         drawn = sorted(found.choices, key=lambda choice: _digest([f"{seed} {choice.token} {choice.log}"]))[:limit]
         note = f"a sample of {limit:,} from {len(found.choices):,} scenarios, drawn with seed {seed}"
@@ -96,7 +102,7 @@ def _by_role(store: Store, role: str) -> Split:
 def _by_names(store: Store, names: Sequence[str]) -> Split:
     logs = {name: log for name in names for log in (Path(name).name.removesuffix(".db"), name) if log in store.logs}
     tokens = frozenset(name for name in names if name not in logs and TOKEN.fullmatch(name))
-    holders = _locate(store, store.entries(), tokens)
+    holders = locate(store, store.entries(), tokens)
     choices = _named_scenarios(store, holders) + _listed(store, set(logs.values()))
     choices = list({(choice.log, choice.token): choice for choice in choices}.values())
     found = {choice.token for choice in choices} | logs.keys()
@@ -117,14 +123,14 @@ def _named_scenarios(store: Store, holders: dict[str, str]) -> list[Choice]:
     """A token that ingest chose means that scenario, as in our own results. Any other is cut by the devkit's rule."""
     logs, rule = set(holders.values()), Filter(scenario_tokens=frozenset(holders))
     listed = [choice for choice in _listed(store, logs) if choice.token in holders]
-    return apply_filter(store, [name for name in logs if _takes_filters(store.logs[name])], rule) + listed
+    return apply_filter(store, [name for name in logs if takes_filters(store.logs[name])], rule) + listed
 
 
-def _takes_filters(entry: LogEntry) -> bool:
+def takes_filters(entry: LogEntry) -> bool:
     return entry.source == "nuplan" and "--thin" not in entry.options
 
 
-def _locate(store: Store, entries: Sequence[LogEntry], tokens: frozenset[str]) -> dict[str, str]:
+def locate(store: Store, entries: Sequence[LogEntry], tokens: frozenset[str]) -> dict[str, str]:
     """The log that holds each token. Training logs, which are most of a dataset, are searched last."""
     wanted, holders = TokenSet(tokens), dict[str, str]()
     for log in scan(store, (entry.name for entry in sorted(entries, key=lambda entry: -ROLES.index(entry.role)))):
@@ -146,7 +152,7 @@ def official_name(tokens: Iterable[str]) -> str | None:
 
 
 def _by_filter(store: Store, file: FilterFile, seed: int) -> Split:
-    entries = [entry for entry in store.entries() if _takes_filters(entry)]
+    entries = [entry for entry in store.entries() if takes_filters(entry)]
     if not entries:
         raise IcdpError("a devkit filter needs nuPlan logs that were ingested without --thin, and there are none")
     is_random = file == FilterFile(rule=TEST14_RANDOM, official_role=file.official_role and "test")
@@ -171,7 +177,7 @@ def _by_filter(store: Store, file: FilterFile, seed: int) -> Split:
 
 
 def _by_tokens(store: Store, entries: Sequence[LogEntry], rule: Filter, tokens: frozenset[str], seed: int) -> Split:
-    holders = _locate(store, entries, tokens)
+    holders = locate(store, entries, tokens)
     if not holders:
         raise IcdpError(f"none of its {len(tokens):,} scenario_tokens is in the {len(entries):,} logs that it allows")
     choices = _filtered(store, list(set(holders.values())), rule, seed)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from icdp.errors import IcdpError
+from icdp.interplan import families as interplan
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.vehicle import TRUCK, Vehicle
@@ -15,6 +16,7 @@ from icdp.sources.coverage import count_on_road
 from icdp.sources.generated import trials
 from icdp.sources.generated.everyday import everyday
 from icdp.sources.generated.recording import Order, Play, record
+from icdp.sources.generated.stages import empty_stage
 from icdp.store.writer import Record, log_record, map_record
 
 VERSION = 1  # raise it when the same seed gives other traffic, so that no store mixes the two
@@ -41,6 +43,11 @@ FAMILIES = {
     "braking-lead": Family(make=partial(_simulated, trials.braking_lead), vehicle=TRUCK),
     "overtaking": Family(make=partial(_simulated, trials.overtaking), vehicle=TRUCK),
     "curves": Family(make=partial(_simulated, trials.curves), vehicle=TRUCK),
+    **{
+        name.replace("_", "-"): Family(make=partial(empty_stage, names), scenarios=interplan.PER_FAMILY * len(names))
+        for name in (interplan.ALL, *interplan.FAMILIES)
+        for names in [interplan.families_named(name)]
+    },
 }
 
 
