@@ -6,9 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
-import numpy as npfrom functools import partial
-
+import numpy as np
 import pytest
 
 import icdp

@@ -62,6 +62,13 @@ def test_a_store_larger_than_the_buffer_is_read_ahead_and_drawn_evenly(road_stor
     assert np.array_equal(resumed, drawn[321])
 
 
+def test_a_small_selection_from_a_large_store_is_soon_seen_whole(road_store):
+    store = Store(road_store)
+    corpus = Corpus(store, store.entries("train"), 32, Selection(transitions=30))
+    stream, random = Stream(corpus, store.folder, corpus.entries[0].size / 5e8, seed=0), np.random.default_rng(0)
+    assert len({moment for i in range(240) for moment in stream.draw(i, 1, random).tolist()}) == 30
+
+
 def test_a_gap_in_a_track_is_masked_and_no_transition_crosses_it(tmp_path):
     broken = np.delete(steady(40, 10), np.s_[60:64], axis=0)
     store = Store(ingest_site(tmp_path, [[steady(10, 10), broken]]))

@@ -78,10 +78,19 @@ def test_init_keeps_the_networks_and_their_warm_up(whole, road_store, tmp_path):
     run = icdp.train(road_store, tmp_path / "run", init=whole, updates=1, set={"batch_size": 16, "warmup_updates": 3})
     facts = describe(find_checkpoint(run))
     assert (facts["update"], facts["critic_updates"]) == (1, 7)
-    torch.testing.assert_close(tensors(run)["value_scale"], tensors(whole)["value_scale"])
     torch.testing.assert_close(*(tensors(r)["online.actor.query.weight"] for r in (run, whole)), atol=1e-3, rtol=0)
     with pytest.raises(icdp.IcdpError, match="width is 128 here and 64"):
         icdp.train(road_store, tmp_path / "wider", init=whole, set={"width": 128})
+
+
+def test_init_keeps_the_reward_and_a_vehicle_that_was_given(road_store, tmp_path):
+    first = train(road_store, tmp_path / "first", updates=0, vehicle="truck", set={"failure_return": -9})
+    recipe = read_run(train(road_store, tmp_path / "second", updates=1, init=first))
+    assert (recipe["vehicle"]["wheelbase"], recipe["settings"]["failure_return"]) == (3.8, -9)
+
+
+def test_q_is_scaled_even_with_no_warm_up(road_store, tmp_path):
+    assert tensors(train(road_store, tmp_path / "run", updates=20, set={"warmup_updates": 0}))["value_scale"] > 2
 
 
 def test_a_checkpoint_alone_drives_and_the_batch_does_not_matter(road_store, tmp_path):
@@ -156,8 +165,10 @@ def test_a_missing_compiler_is_reported_at_the_start(road_store, tmp_path, monke
 
 def test_settings_come_from_a_file_as_people_write_it(road_store, tmp_path):
     config = tmp_path / "settings.toml"
-    config.write_bytes(b'\xef\xbb\xbfmethod = "bc"\r\n[reward]\r\nFailure-Return = -9\r\nseed = 5\r\n')
-    recipe = read_run(train(road_store, tmp_path / "run", updates=0, config=config, seed=6))
+    config.write_bytes(
+        b'\xef\xbb\xbfmethod = "bc"\r\npreset = "paper"\r\n[reward]\r\nFailure-Return = -9\r\nseed = 5\r\n'
+    )
+    recipe = read_run(train(road_store, tmp_path / "run", updates=0, config=config, seed=6, preset="tiny"))
     assert (recipe["method"], recipe["settings"]["failure_return"], recipe["settings"]["seed"]) == ("bc", -9, 6)
 
 

@@ -72,6 +72,6 @@ def describe(folder: Path) -> str:
                 versus[ahead.name] = f"icdp is {points(gap.mean)} behind: {verdict}"
         lines += ["", f"{label(comparison.mode):<14}{'score':>6}  95 % interval"]
         for planner, score, _ in comparison.standings:
-            interval = "too few logs" if score.low is None else f"{points(score.low)} to {points(score.high)}"
+            interval = " to ".join(points(end) for end in (score.low, score.high) if end is not None) or "too few logs"
             lines.append(f"{planner.name:<14}{points(score.mean):>6}  {interval:<15}{versus.get(planner.name, '')}")
     return "\n".join(line.rstrip() for line in lines)

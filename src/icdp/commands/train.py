@@ -47,7 +47,8 @@ def train(
     named = {"bc_updates": bc_updates, "updates": updates, "seed": seed}
     changes = {**(read_config(Path(config)) if config else {}), **(set or {})}
     changes |= {key: value for key, value in named.items() if value is not None}
-    method, preset = method or changes.pop("method", None), preset or changes.pop("preset", None)
+    from_file = changes.pop("method", None), changes.pop("preset", None)
+    method, preset = method or from_file[0], preset or from_file[1]
     parent = find_checkpoint(Path(init)) if init else None
     profile = read_vehicle(vehicle) if vehicle else None
     request = recipes.Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
@@ -71,8 +72,8 @@ def train(
                 if team.leads:
                     held.enter_context(claim_folder(folder, MANIFEST))
                 saved = checkpoints_of(folder)
-            if saved or parent:
-                trainer.load(saved[-1] if saved else parent, resuming=bool(saved))
+            if start := saved[-1] if saved else parent:
+                trainer.load(start, resuming=bool(saved))
             elif recipe["init"]:
                 raise IcdpError(f"{folder} stopped before its first checkpoint; give the same --init again")
             else:
@@ -87,7 +88,10 @@ def train(
             write_json(folder / MANIFEST, recipe)
         if saved:
             say(f"resuming from update {trainer.update:,} of {end:,}")
-        facts = {key: recipe[key] for key in ("method", "preset", "settings", "drives", "sources", "vehicle")}
+        facts = {
+            key: recipe[key]
+            for key in ("method", "preset", "settings", "drives", "sources", "vehicle", "given_vehicle")
+        }
         Loop(trainer, team, folder, facts | {"seed": schedule.seed}).run()
         if settings.objective.gain and schedule.updates and trainer.critic_updates <= schedule.warmup_updates:
             warn(

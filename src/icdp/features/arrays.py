@@ -80,7 +80,7 @@ def map_arrays(function: Callable[[Any], Any], arrays: T) -> T:
     if isinstance(arrays, list):
         return [map_arrays(function, item) for item in arrays]  # type: ignore[return-value]
     if isinstance(arrays, tuple):
-        return type(arrays)(*[map_arrays(function, item) for item in arrays])  # type: ignore[return-value]
+        return type(arrays)(*[map_arrays(function, item) for item in arrays])
     return None if arrays is None else function(arrays)  # type: ignore[return-value]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from icdp.model import diffusion
 from icdp.model.actions import ActionSpace
 from icdp.model.architecture import Architecture
 from icdp.model.encoder import SceneEncoder
-from icdp.model.layers import Attention, Memory, feed_forward, mlp
+from icdp.model.layers import Attention, Memory, feed_forward, in_float32, mlp
 
 TIME_FREQUENCIES = 16
 
@@ -58,7 +58,7 @@ class Actor(nn.Module):
         self.register_buffer("frequencies", torch.logspace(0, 2, TIME_FREQUENCIES) * math.pi / 2, persistent=False)
         self.time = nn.Linear(2 * TIME_FREQUENCIES, width)
         self.query = nn.Linear(self.space.size, width)
-        self.layers = nn.ModuleList(DiffusionLayer(architecture) for _ in range(architecture.actor_layers))
+        self.layers: Any = nn.ModuleList(DiffusionLayer(architecture) for _ in range(architecture.actor_layers))
         self.head = mlp(architecture, width, 2 * width, self.space.size)
 
     def encode(self, scene: Scene) -> ActorContext:
@@ -70,15 +70,17 @@ class Actor(nn.Module):
         """The clean actions [B, K, D] behind noisy ones at `time` [B]."""
         phase = time[:, None] * self.frequencies
         condition = F.silu(context.route + self.time(torch.cat([phase.cos(), phase.sin()], dim=-1)))[:, None]
-        plans = self.query(noisy) + context.ego[:, None]
+        plans = in_float32(self.query, noisy) + context.ego[:, None]
         for layer, memory in zip(self.layers, context.memories, strict=True):
             plans = layer(plans, condition, memory)
-        with torch.autocast(noisy.device.type, enabled=False):  # candidates differ by less than bf16 can resolve
-            return self.head(plans.float())
+        return in_float32(self.head, plans)
 
     def forward(self, scene: Scene, noise: Tensor) -> Tensor:
         """Drive: one plan [B, H, 3] for each scene, from unit noise [B, steps, D]."""
-        denoise, draws = partial(self.denoise, self.encode(scene)), noise[:, :, None]
+        return self.space.decode(self.sample(scene, noise[:, :, None])[:, 0])
+
+    def sample(self, scene: Scene, noise: Tensor) -> Tensor:
+        """Actions [B, K, D] from unit noise [B, steps, K, D]."""
+        denoise = partial(self.denoise, self.encode(scene))
         # One time serves the whole batch, so an exported model holds the schedule as constants.
-        actions = diffusion.decode(denoise, draws[:, 0], noise.new_ones(1), draws[:, 1:])
-        return self.space.decode(actions[:, 0])
+        return diffusion.decode(denoise, noise[:, 0], noise.new_ones(1), noise[:, 1:])

@@ -1,6 +1,6 @@
 """The critic ensemble (Appendix B.3)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from icdp.features.arrays import Capacity, Scene
 from icdp.model.actions import ActionSpace
 from icdp.model.architecture import Architecture
 from icdp.model.encoder import SceneEncoder
-from icdp.model.layers import Attention, Memory, Residual, SelfAttention, activation, feed_forward
+from icdp.model.layers import Attention, Memory, Residual, SelfAttention, activation, feed_forward, in_float32
 
 VALUE_UNIT = 20.0  # the heads predict Q in this unit, which keeps their outputs near one
 
@@ -51,7 +51,7 @@ class Critic(nn.Module):
         self.space, self.encoder = ActionSpace(architecture), SceneEncoder(architecture, capacity)
         self.embed = nn.Linear(4 * architecture.horizon // tokens, width)
         self.time_index = nn.Parameter(0.02 * torch.randn(tokens, width))
-        self.layers = nn.ModuleList(TrunkLayer(architecture) for _ in range(architecture.critic_layers))
+        self.layers: Any = nn.ModuleList(TrunkLayer(architecture) for _ in range(architecture.critic_layers))
         self.heads = nn.Sequential(
             EnsembleLinear(self.members, 2 * width + self.space.size, width),
             activation(architecture),
@@ -69,10 +69,9 @@ class Critic(nn.Module):
         """Each head's Q [B, K, heads] for actions [B, K, D]."""
         scenes, plans, _ = actions.shape
         steps = self.space.features(actions).reshape(scenes, plans, len(self.time_index), -1)
-        tokens = self.embed(steps) + self.time_index
+        tokens = in_float32(self.embed, steps) + self.time_index
         for layer, memory in zip(self.layers, context.memories, strict=True):
             tokens = layer(tokens, memory)
         joined = torch.cat([tokens.mean(dim=2), context.pooled[:, None].expand(-1, plans, -1), actions], dim=-1)
-        hidden = self.heads(joined.flatten(0, 1).expand(self.members, -1, -1))
-        with torch.autocast(actions.device.type, enabled=False):  # in bf16 a Q of 30 would move in steps of 0.16
-            return VALUE_UNIT * self.output(hidden.float())[..., 0].T.reshape(scenes, plans, self.members)
+        hidden = in_float32(self.heads, joined.flatten(0, 1).expand(self.members, -1, -1))
+        return VALUE_UNIT * in_float32(self.output, hidden)[..., 0].T.reshape(scenes, plans, self.members)

@@ -28,19 +28,23 @@ def scale_ego(ego: Tensor) -> Tensor:
 def scale_objects(objects: Objects, present: int = -1) -> Polylines:
     """`present` is the step that gives an object's position and says whether it is there."""
     seen, valid = objects.valid[..., None], objects.valid[..., present]
-    scale = objects.states.new_tensor([1 / DISTANCE_M] * 2 + [1, 1] + [1 / SPEED_M_S] * 2)
-    states = torch.where(seen, objects.states * scale, 0.0)
+    states = torch.where(seen, _scaled(objects.states, SPEED_M_S), 0.0)
     facts = torch.cat([states[:, :, present], objects.size / SIZE_M, _one_hot(objects.kind, len(KINDS))], dim=-1)
     return Polylines(torch.cat([states, seen.float()], dim=-1), torch.where(valid[..., None], facts, 0.0), valid)
 
 
 def scale_lanes(lanes: Lanes) -> Polylines:
-    scale = lanes.points.new_tensor([1 / DISTANCE_M] * 2 + [1, 1] + [1 / SIZE_M] * 2)
-    points = torch.where(lanes.valid[..., None, None], lanes.points * scale, 0.0)
+    points = torch.where(lanes.valid[..., None, None], _scaled(lanes.points, SIZE_M), 0.0)
     rules = torch.stack([lanes.speed_limit / (2 * SPEED_M_S), (lanes.speed_limit > 0).float(), lanes.on_route.float()])
     middle = points[:, :, points.shape[2] // 2, :4]
     facts = torch.cat([middle, rules.permute(1, 2, 0), _one_hot(lanes.light, UNKNOWN + 1)], dim=-1)
     return Polylines(points, torch.where(lanes.valid[..., None], facts, 0.0), lanes.valid)
+
+
+def _scaled(points: Tensor, last_unit: float) -> Tensor:
+    """Six channels: a position, a direction, and two more. A tensor made from a list would make the host wait."""
+    channel = torch.arange(6, device=points.device)
+    return points * torch.where(channel < 2, 1 / DISTANCE_M, torch.where(channel < 4, 1.0, 1 / last_unit))
 
 
 def _one_hot(codes: Tensor, count: int) -> Tensor:

@@ -3,6 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -20,6 +21,12 @@ def mlp(architecture: Architecture, *sizes: int) -> nn.Sequential:
 
 def feed_forward(architecture: Architecture) -> nn.Sequential:
     return mlp(architecture, architecture.width, architecture.mlp_ratio * architecture.width, architecture.width)
+
+
+def in_float32(layer: nn.Module, x: Tensor) -> Tensor:
+    """For layers that take or give what bf16 would blur: positions, and candidates' small differences in score."""
+    with torch.autocast(x.device.type, enabled=False):
+        return layer(x.float())
 
 
 class Memory(NamedTuple):

@@ -27,12 +27,14 @@ class Support(nn.Module):
 
     def forward(self, pooled_scene: Tensor, actions: Tensor, futures: Objects) -> tuple[Tensor, Tensor]:
         """The logits g_E(s, chunk) and g_J(s, chunk, futures), each [B, K], for actions [B, K, D]."""
-        steps = self.space.features(actions)
-        # Poses alone: the normalised action magnifies the sampler's small flaws, which would give it away.
-        chunk = self.chunk(steps.flatten(2))
-        ego = torch.cat([self.scene(pooled_scene)[:, None].expand_as(chunk), chunk], dim=-1)
-        joint = torch.cat([ego, *self._pooled_agents(steps, futures)], dim=-1)
-        return self.ego_head(ego)[..., 0].float(), self.joint_head(joint)[..., 0].float()
+        # Δ_I is a small difference of four logits, which bf16 would blur. These networks cost little anyway.
+        with torch.autocast(actions.device.type, enabled=False):
+            # Poses alone: the normalised action magnifies the sampler's small flaws, which would give it away.
+            steps = self.space.features(actions)
+            chunk = self.chunk(steps.flatten(2))
+            ego = torch.cat([self.scene(pooled_scene.float())[:, None].expand_as(chunk), chunk], dim=-1)
+            joint = torch.cat([ego, *self._pooled_agents(steps, futures)], dim=-1)
+            return self.ego_head(ego)[..., 0], self.joint_head(joint)[..., 0]
 
     def _pooled_agents(self, steps: Tensor, futures: Objects) -> tuple[Tensor, Tensor]:
         """The masked mean and maximum [B, K, features] over agents, each seen against each chunk."""

@@ -23,7 +23,8 @@ class Split:
     def __init__(self, size: int, perturbed_share: float, most_at_once: int, team: Team) -> None:
         # A multiple of 16 where the batch allows, so that the usual numbers of workers divide both kinds.
         unit = 16 if size >= 128 and size % 16 == 0 else 1
-        self.size, self.perturbed = size, min(round(size * perturbed_share / unit) * unit, size - unit)
+        units = max(round(size * perturbed_share / unit), perturbed_share > 0)
+        self.size, self.perturbed = size, min(units * unit, size - unit)
         self.clean = size - self.perturbed
         common = np.gcd(self.clean, self.perturbed)
         if common % team.size:
@@ -32,7 +33,12 @@ class Split:
                 f"among {team.size} workers; use a number of workers that divides {common}, or another batch size"
             )
         options = [parts for parts in range(team.size, common + 1, team.size) if common % parts == 0]
-        self.parts = next((parts for parts in options if size / parts <= most_at_once), options[-1])
+        if size / options[-1] > most_at_once:
+            raise IcdpError(
+                f"a batch of {size} cannot be cut into equal parts of at most micro_batch_size, which is "
+                f"{most_at_once}; raise that to {size // options[-1]}, or use a batch size that is a multiple of 32"
+            )
+        self.parts = next(parts for parts in options if size / parts <= most_at_once)
         self.own = range(team.rank, self.parts, team.size)
 
 
@@ -74,9 +80,8 @@ class Feed:
         scene, chunk, outcome, next_scene, futures = transitions
         succeeds = ~(outcome["collided"] | outcome["off_road"])
         imitate = succeeds | (np.arange(len(chunk)) < clean)
-        batch = to_device(
-            Batch(scene, chunk, imitate, outcome["reward"].copy(), succeeds, next_scene, futures), self._device
-        )
+        arrays = [scene, chunk, imitate, outcome["reward"].copy(), succeeds, next_scene, futures]
+        batch = Batch(*to_device(arrays, self._device))
         return batch._replace(action=self._space.encode(batch.action))
 
     def _noise(self, update: int) -> Noise:

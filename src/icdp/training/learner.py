@@ -88,7 +88,8 @@ class Learner:
         torch._foreach_zero_([trainee.gradient for trainee in trainees])
         for batch, noise in parts:
             torch.compiler.cudagraph_mark_step_begin()
-            with torch.autocast(self.value_scale.device.type, torch.bfloat16, enabled=self._bf16):
+            # Older PyTorch would cache the weights that the sampler casts without gradients, and lose theirs.
+            with torch.autocast(self.value_scale.device.type, torch.bfloat16, self._bf16, cache_enabled=False):
                 loss, figures = self._loss(batch, noise, stage=stage)
             torch._foreach_add_(sums, torch.autograd.grad(loss, parameters, materialize_grads=True), alpha=share)
             values = share * torch.stack(list(figures.values()))

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from icdp.errors import IcdpError
+from icdp.features.arrays import Capacity
 from icdp.model.architecture import Architecture
 from icdp.model.checkpoint import describe
 from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import LogEntry, Store
-from icdp.training.corpus import Corpus
+from icdp.training.corpus import Corpus, Selection
+from icdp.training.reward import Reward
 from icdp.training.run import MANIFEST, VERSION, read_run
 from icdp.training.settings import METHODS, PRESETS, Execution, Settings, named
 
@@ -19,6 +21,8 @@ Recipe = dict[str, Any]
 """The content of run.json."""
 
 FREE_ON_RESUMING = {"updates", *Execution._fields}
+NETWORK_KEYS = (*Capacity._fields, *Architecture._fields)
+TASK_KEYS = (*Reward._fields, *Selection._fields)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +37,16 @@ class Request:
 
 
 def new_recipe(request: Request, usual_preset: str) -> Recipe:
-    """A run that starts from another has its networks, and is not cloned again unless that is asked for."""
+    """A run that starts from another has its networks and its task, and is not cloned again unless that is asked."""
     parent = describe(request.init) if request.init else {}
     method, preset = request.method or "icdp", request.preset or parent.get("preset") or usual_preset
     settings = named("preset", preset, PRESETS)
-    network_keys = (*Architecture._fields, *settings.capacity._fields) if parent else ()
-    inherited = {key: parent["settings"][key] for key in network_keys}
+    inherited = {key: parent["settings"][key] for key in NETWORK_KEYS if parent}
     if parent:
-        settings = settings.changed({"bc_updates": 0} | ({} if request.preset else inherited))
+        task = {key: parent["settings"][key] for key in TASK_KEYS}
+        settings = settings.changed({"bc_updates": 0} | task | ({} if request.preset else inherited))
     settings = settings.changed({**named("method", method, METHODS), **request.changes})
+    vehicle = request.vehicle.facts() if request.vehicle else parent.get("given_vehicle")
     flat = settings.flat()
     for key, value in inherited.items():
         if flat[key] != value:
@@ -57,7 +62,8 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "init": parent.get("weights_hash"),
         "drives": parent.get("drives", []),
         "sources": parent.get("sources", []),
-        "vehicle": request.vehicle and request.vehicle.facts(),
+        "vehicle": vehicle,
+        "given_vehicle": vehicle,  # as against one that the logs happen to share
     }
 
 

@@ -6,6 +6,7 @@ A path is [H + 1, 3] world poses of the rear axle, the present first. `vehicle` 
 import math
 
 import numpy as np
+from numba import int64
 
 from icdp.features.lanes import direction, is_on_route, locate_on_route
 from icdp.scene.geometry import Box, advanced, boxes_overlap, corner, make_box, nearest_edge
@@ -71,7 +72,7 @@ def _present_lane(map: Map, route: np.ndarray, box: Box) -> tuple[int, bool]:
     for kind in (LANE, CONNECTOR):
         polygon = next_containing(map, kind, box[0], box[1], 0)
         while polygon >= 0:
-            segment = np.int64(map.polygons[polygon]["owner"])
+            segment = int64(map.polygons[polygon]["owner"])
             rank = _lane_rank(map, route, segment, box, best_rank)
             if rank > best_rank:
                 best, best_rank = segment, rank

@@ -80,7 +80,8 @@ class Settings(NamedTuple):
             values[key] = _convert(key, value, defaults[key])
         _check(values)
         values = {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
-        return Settings(*(type(group)(*(values[key] for key in group._fields)) for group in self))
+        groups: list[Any] = [type(group)(*(values[key] for key in group._fields)) for group in self]
+        return Settings(*groups)
 
 
 METHODS: dict[str, dict[str, Any]] = {
@@ -121,6 +122,7 @@ PRESETS = {
             updates=4000,
             warmup_updates=2500,
             batch_size=128,
+            learning_rate=1e-3,
             actor_learning_rate=1.5e-4,
         ),
     ),

@@ -16,6 +16,7 @@ from icdp.store.reader import LogEntry
 from icdp.training.corpus import Corpus
 
 BLOCKS_PER_BUFFER = 128
+MOST_REPEATS = 4  # where few transitions are selected, each is drawn this often in a pass, to give reading time
 READ_BYTES = 16 << 20
 
 
@@ -23,12 +24,13 @@ class Stream:
     def __init__(self, corpus: Corpus, folder: Path, buffer_gb: float, seed: int) -> None:
         self.corpus, self.folder, self.seed = corpus, folder, seed
         # Blocks go by name, as ingest writes logs, so that the draws do not depend on where a log happens to lie.
-        ends = np.cumsum([entry.size for entry in corpus.entries])
+        self._used = np.bincount(corpus.starts["log"], minlength=len(corpus.entries)) > 0
+        ends = np.cumsum([entry.size for entry in corpus.entries] * self._used)
         self._block_of_log = np.unique(ends // (buffer_gb * 1e9 / BLOCKS_PER_BUFFER), return_inverse=True)[1]
         self._buffers = int(min(np.ceil(ends[-1] / (buffer_gb * 1e9)), self._block_of_log[-1] + 1))
         self._block_of_run = self._block_of_log[corpus.starts["log"]]
-        # A pass is as many draws as the logs hold transitions, however few are selected: that paces the reading.
-        self._pass_length = max(len(corpus), round(10 * sum(entry.seconds for entry in corpus.entries)))
+        held = 10 * sum(entry.seconds for entry in corpus.entries)  # about as many as the logs' transitions
+        self._pass_length = int(np.clip(held, len(corpus), MOST_REPEATS * len(corpus)))
         self._deal, self._open = lru_cache(2)(self._deal_blocks), lru_cache(1)(self._open_buffer)
 
     def draw(self, position: int, count: int, random: np.random.Generator) -> np.ndarray:
@@ -55,7 +57,7 @@ class Stream:
         return runs, cumulative / cumulative[-1]
 
     def _logs_in(self, number: int, buffer: int) -> list[LogEntry]:
-        rows = np.flatnonzero(self._deal(number)[0][self._block_of_log] == buffer)
+        rows = np.flatnonzero(self._used & (self._deal(number)[0][self._block_of_log] == buffer))
         return sorted((self.corpus.entries[row] for row in rows), key=lambda entry: (entry.file, entry.offset))
 
 

@@ -20,7 +20,8 @@ USUAL_FAILURES = 0.01  # humans hardly ever crash, so more than this points to t
 
 
 def survey_store(store: Store) -> dict[str, Any]:
-    roles, types, human = {}, {}, None
+    roles, human = {}, None
+    types: dict[str, dict[str, Any]] = {}
     scenarios, notes = _read_logs(store)
     for role in ROLES:
         entries = store.entries(role)

@@ -52,9 +52,18 @@ class Team:
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """SIGTERM and Ctrl-C only ask to stop, so that the update in hand is finished and saved."""
+        """SIGTERM and Ctrl-C only ask to stop, so that the update in hand is finished and saved.
+
+        A second Ctrl-C stops a lone worker at once. In a team it may be torchrun passing on the first.
+        """
+
+        def note(number: int, frame: object) -> None:
+            if self.signalled and number == signal.SIGINT and self.size == 1:
+                raise KeyboardInterrupt
+            self.signalled = True
+
         numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        usual = {number: signal.signal(number, lambda *_: setattr(self, "signalled", True)) for number in numbers}
+        usual = {number: signal.signal(number, note) for number in numbers}
         try:
             yield
         finally:

@@ -24,6 +24,7 @@ from icdp.training.transitions import Cutter
 from icdp.training.update import Figures, Networks, Stage
 
 NORMALISATION_SAMPLES = 8192
+LEAST_SCALING_UPDATES = 500  # c follows |Q| for this long even if the warm-up is shorter
 FIGURES_EVERY = 25  # updates; in the warm-up, candidates are scored only for these, to draw their curves
 
 
@@ -96,7 +97,7 @@ class Trainer:
             ema = max(ema, 5 / (5 + self.update))  # so that the delayed actor soon forgets its random start
         rates = {"actor": actor_rate, "critic": schedule.learning_rate, "support": schedule.learning_rate}
         figures = self.learner.step(self.backward(), stage, rates, ema)
-        if stage.critic and not stage.guided:
+        if stage.critic and self.critic_updates < max(schedule.warmup_updates, LEAST_SCALING_UPDATES):
             self.learner.follow_value_scale(figures)
         self.update, self.critic_updates = self.update + 1, self.critic_updates + stage.critic
         return figures
@@ -119,5 +120,6 @@ def choose_compiler(execution: Execution, device: torch.device) -> Callable[[Cal
             f"compiling the update needs {' or '.join(wanted)}, which was not found. "
             f"Install it or name a compiler in {variable}, or train more slowly with --set compile=off"
         )
+    torch.compiler.reset()  # or the graphs of earlier runs in this process would count against a limit of eight
     mode = "reduce-overhead" if device.type == "cuda" else None  # which replays CUDA graphs
     return partial(torch.compile, fullgraph=True, dynamic=False, mode=mode)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import boolean, int64
 
 from icdp.errors import IcdpError
 from icdp.features.arrays import Objects, Scene, blank_objects, blank_scenes
@@ -91,10 +92,10 @@ def _cut(
     clean, whole = len(moments) - len(draws), len(out.next_scene.ego) > 0
     for i in range(start, stop):
         row = rows[i]
-        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], np.int64(moments[row]["frame"])
+        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], int64(moments[row]["frame"])
         route, vehicle, first = _locate(log, moments[row])
         driver = log.drivers[moments[row]["driver"]]
-        track, state = np.int64(driver["track"]), log.states[first].copy()
+        track, state = int64(driver["track"]), log.states[first].copy()
         path = logged_path(log.states, first, log.stride, len(basis))
         project_path(path, basis, out.chunk[row])
 
@@ -116,8 +117,8 @@ def _cut(
             )
         if whole and row < clean:
             pose = make_pose(state[X], state[Y], state[HEADING])
-            tracks = choose_objects(log.traffic, now, track, pose, radius, np.bool_(False), out.futures, row)
-            follow_objects(log.traffic, tracks, now, np.int64(1), log.stride, pose, out.futures, row)
+            tracks = choose_objects(log.traffic, now, track, pose, radius, boolean(False), out.futures, row)
+            follow_objects(log.traffic, tracks, now, int64(1), log.stride, pose, out.futures, row)
 
 
 @kernel
@@ -133,7 +134,7 @@ def _replay(
     out: np.ndarray,
 ) -> None:
     for row in range(start, stop):
-        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], np.int64(moments[row]["frame"])
+        log, map, now = logs[moments[row]["log"]], maps[moments[row]["map"]], int64(moments[row]["frame"])
         route, vehicle, first = _locate(log, moments[row])
         driver = log.drivers[moments[row]["driver"]]
         path = logged_path(log.states, first, log.stride, len(basis))
@@ -149,5 +150,5 @@ def _replay(
 def _locate(log: Recording, moment: np.void) -> tuple[np.ndarray, np.ndarray, int]:
     """A moment's route, its vehicle, and its row in `states`."""
     driver, span = log.drivers[moment["driver"]], log.legs[moment["leg"]]["route"]
-    size, row = driver["vehicle"], np.int64(driver["first_state"] + moment["frame"] - driver["frames"][0])
+    size, row = driver["vehicle"], int64(driver["first_state"] + moment["frame"] - driver["frames"][0])
     return log.routes[span[0] : span[1]], np.array((size[0], size[1], size[2], size[3])), row
