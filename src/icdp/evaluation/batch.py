@@ -123,7 +123,7 @@ def _outcome(
         drive=entry.drive,
         role=entry.role,
         overlap=entry.role == "train" if drives is None else entry.drive in drives,
-        seconds=int(scenario.time_us[-1] - scenario.time_us[0]) / 1e6,
+        seconds=int(scenario.time_us[-1 if rollout.failure else len(rollout.ego)] - scenario.time_us[0]) / 1e6,
         route_fault=scenario.route_fault,
         map_name=entry.map_name,
         view=view_of(scenario, rollout),

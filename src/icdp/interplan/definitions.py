@@ -14,7 +14,7 @@ from icdp.scene.staging import UNTRIGGERED
 from icdp.sim.long_tail import PAST_CONES, PAST_VEHICLES, PAST_WALKERS
 from icdp.store.split_files import NULLS, read_yaml
 
-OFFICIAL_SETS = {"@80": "interPlan's 80", "@335": "interPlan's 335"}
+OFFICIAL_SETS = {"0ba3bdc1774445df": "interPlan's 80", "68ceda74169dbf00": "interPlan's 335"}
 """By the digest of their definitions."""
 
 MODIFICATIONS = "interPlan_modifications"
@@ -75,7 +75,8 @@ def read_set(split: str | Path) -> ScenarioSet | None:
         raise IcdpError(f"{source} has no modification_details_dictionary")
     definitions = {own.name: own for own in (_named(name, details, path, source) for name in names)}
     _refuse_filters(path, content, max(Counter(own.type for own in definitions.values()).values()))
-    logs = content.get("log_names")
+    if isinstance(logs := content.get("log_names"), list) and not all(isinstance(name, str) for name in logs):
+        raise IcdpError(f"{path}: log_names is nested; give a list of names, or null")
     return ScenarioSet(definitions=definitions, logs=logs if isinstance(logs, list) else None)
 
 

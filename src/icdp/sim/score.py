@@ -13,8 +13,8 @@ import numpy as np
 from icdp.scene.log import VX, VY
 from icdp.scene.map import Map
 from icdp.scene.scenario import PAST, Scenario
-from icdp.scene.traffic import TRAFFIC_CONE, Traffic
-from icdp.sim.collisions import COLLISION_KINDS, encounters
+from icdp.scene.traffic import PEDESTRIAN, TRAFFIC_CONE, Traffic
+from icdp.sim.collisions import COLLISION_KINDS, STOPPED_EGO, encounters
 from icdp.sim.comfort import LOWER_BOUNDS, SIGNALS, UPPER_BOUNDS, comfort_filters, comfort_signals, first_breach
 from icdp.sim.ego import full_states
 from icdp.sim.lanes import Visits, in_one_lane, visits_of
@@ -129,6 +129,8 @@ def score_drive(scenario: Scenario, ego: np.ndarray, traffic: Traffic) -> Score:
     first_us, last_us, steps = int(scenario.time_us[0]), int(scenario.time_us[len(states) - 1]), len(states) - 1
     visits, expert = visits_of(map, vehicle, states), visits_of(map, vehicle, full_states(scenario.expert))
     contacts, ttc = encounters(map, vehicle, states, in_one_lane(map, vehicle, states), traffic, PAST)
+    if scenario.staging:  # official pedestrians report no velocity, so any that a moving ego touches is its fault
+        contacts["at_fault"] |= (traffic.kinds[contacts["track"]] == PEDESTRIAN) & (contacts["kind"] != STOPPED_EGO)
     off_road = off_road_sample(map, vehicle, states, visits)
     wrong_way = wrong_way_distances(map, visits, 1_000_000 * steps // (last_us - first_us))
     ego_progress, expert_progress = _progress(map, visits, expert)
