@@ -144,7 +144,7 @@ def test_a_child_that_ends_is_an_error_and_not_a_hang(plugin):
 
 
 def test_the_server_answers_every_line_even_a_faulty_one(road_store):
-    mission = {"map_name": "road", "route": [], "goal": None, "vehicle": [5, 2, 3, 1.5], "seed": 0}
+    mission = {"map_name": "road", "route": [], "goal": None, "vehicle": [5, 2, 3, 1.5], "seed": 0, "refine": False}
     requests = ["{", json.dumps({"protocol": 0}), json.dumps({"protocol": 1, "mission": mission})]
     serve(Server("log", str(road_store)), requests, replies := io.StringIO())
     errors = [json.loads(line)["error"] for line in replies.getvalue().splitlines()]

@@ -18,6 +18,9 @@ def eval(
     ],
     store: Annotated[Path, Argument(metavar="STORE")],
     out: Annotated[Path, Option(metavar="RESULT", help="The folder to write, or to resume.")],
+    refine: Annotated[
+        bool, Option("--refine", help="Drive the best of a trained planner's plans, judged against forecast traffic.")
+    ] = False,
     mode: Annotated[str, Option(metavar="nonreactive|reactive|both", help="Whether traffic reacts.")] = "both",
     split: Annotated[
         str,
@@ -53,6 +56,7 @@ def eval(
             planner,
             store,
             out,
+            refine=refine,
             mode=mode,
             split=split,
             family=family,

@@ -8,7 +8,7 @@ from icdp.errors import IcdpError, unknown
 from icdp.evaluation.result import Result
 from icdp.evaluation.run import Request, evaluate
 from icdp.interplan.families import families_named
-from icdp.planners.choose import choose_planner
+from icdp.planners.choose import choose_planner, refined
 from icdp.planners.degraded import Degradation
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
@@ -22,6 +22,7 @@ def eval(
     store: str | Path,
     out: str | Path,
     *,
+    refine: bool = False,
     mode: str = "both",
     split: str | Path = "val",
     family: str | None = None,
@@ -43,6 +44,8 @@ def eval(
     "module:Class", or a planner class or object. A scenario that fails counts as 0 and raises nothing: check
     `result.complete`.
 
+    `refine` checks a trained planner's plans against forecast traffic, and drives the best of several.
+
     `family` places one of interPlan's families, or with "interplan" all eight, on the maps of the split's logs.
     """
     for name, value in {"limit": limit, "batch size": batch_size, "workers": workers}.items():
@@ -53,8 +56,9 @@ def eval(
     if not isinstance(planner, str | Path) and (scheduler or (workers or 1) > 1):
         raise IcdpError("other processes cannot be handed a planner class or object; name it as 'module:Class'")
     modes, opened = _modes(mode), Store(store)
+    chosen = choose_planner(planner, device)
     request = Request(
-        planner=choose_planner(planner, device),
+        planner=refined(chosen) if refine else chosen,
         modes=modes,
         split=split.lower() if isinstance(split, str) and split.lower() in NAMED_SPLITS else split,
         families=() if family is None else families_named(family),

@@ -1,5 +1,6 @@
 """A planner inside a vehicle's loop. It needs no torch, and where it cannot drive it stops and says why."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +36,7 @@ from icdp.deploy.runtime_safety import (
 )
 from icdp.errors import IcdpError
 from icdp.planners.exported import ExportedPlanner
+from icdp.planners.refine import RefinedPlanner
 from icdp.scene.map import Map
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import mismatch, read_vehicle
@@ -60,6 +62,7 @@ class Runtime:
         route: Sequence[int | str],
         vehicle: Path | str | Vehicle | None = None,
         *,
+        refine: bool = False,
         patience_s: float = 0.35,
         seed: int = 0,
     ) -> None:
@@ -71,6 +74,7 @@ class Runtime:
             raise IcdpError(f"patience_s is {patience_s}; give seconds above 0 and up to {LIGHTS_PATIENCE_S:g}")
         self._planner, self._seed = ExportedPlanner(planner) if isinstance(planner, Path | str) else planner, seed
         self.vehicle = _choose_vehicle(vehicle, getattr(self._planner, "vehicle", None))
+        self._planner = RefinedPlanner(self._planner) if refine else self._planner
         self._patience_s = patience_s
         self._rehearse()
         self._begin(map, route)
@@ -130,9 +134,10 @@ class Runtime:
     def _frame(self, now_us: int, ego: Ego) -> Frame:
         (tracks, kinds, boxes), age_s = self._objects.get(now_us)
         lights = self._lights.get(now_us)[0] if self._has_lights else {}
+        yaw_rate = ego.speed * math.tan(ego.steering) / self.vehicle.wheelbase
         return Frame(
             time_us=now_us,
-            ego=[ego.x, ego.y, ego.heading, ego.speed, 0.0, ego.acceleration, 0.0, ego.steering],
+            ego=[ego.x, ego.y, ego.heading, ego.speed, 0.0, ego.acceleration, 0.0, ego.steering, yaw_rate],
             tracks=tracks,
             kinds=kinds,
             boxes=coasted(boxes, age_s),

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from icdp.deploy.driver import Driver, Frame
 from icdp.errors import IcdpError, unknown
 from icdp.planners.choose import choose_planner
+from icdp.planners.refine import RefinedPlanner
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.planner import BatchPlanner
 from icdp.store.reader import Store
@@ -43,7 +44,7 @@ class Server:
         return {"time_us": plan.time_us.tolist(), "poses": plan.poses.tolist()}
 
     def _begin(
-        self, map_name: str, route: list[str], goal: list[float] | None, vehicle: list[float], seed: int
+        self, map_name: str, route: list[str], goal: list[float] | None, vehicle: list[float], seed: int, refine: bool
     ) -> None:
         if map_name not in self._store.maps:
             raise unknown(f"map in {self._store_folder},", map_name, self._store.maps)
@@ -52,7 +53,8 @@ class Server:
         blocks = {str(name): row for row, name in reversed(list(enumerate(map.blocks["id"].tolist())))}
         self._connectors = {int(map.segments["id"][row]): row for row in map.segments["connector"].nonzero()[0]}
         rows = [blocks[name] for name in route if name in blocks]
-        self._driver = Driver(self._planner, map, rows, Vehicle(*vehicle), goal, seed)
+        planner = RefinedPlanner(self._planner) if refine else self._planner
+        self._driver = Driver(planner, map, rows, Vehicle(*vehicle), goal, seed)
 
     @cached_property
     def _store(self) -> Store:

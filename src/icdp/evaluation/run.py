@@ -84,6 +84,7 @@ def _settings(request: Request, benchmark: str | None) -> dict[str, Any]:
     return {
         "planner": request.planner.name if request.planner.kind == "built-in" else request.planner.kind,
         "weights_hash": request.planner.weights_hash,
+        "refine": request.planner.refined,
         "modes": list(_modes(request, benchmark)),
         "split": f"interPlan set {listed.digest}" if listed else str(split),
         "families": list(request.families) or None,

@@ -8,7 +8,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -18,6 +18,7 @@ from typing import Any
 from icdp.errors import IcdpError, unknown
 from icdp.planners.custom import OneByOne
 from icdp.planners.exported import ExportedPlanner
+from icdp.planners.refine import RefinedPlanner, not_refinable
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.planner import BatchPlanner
 
@@ -42,6 +43,7 @@ class PlannerSpec:
     facts: dict[str, Any] = field(default_factory=dict)  # how a trained planner was made
     drives: frozenset[str] | None = None  # those that it was trained on, if that is known
     vehicle: Vehicle | None = None  # the one that it was trained for
+    refined: bool = False
 
 
 def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
@@ -58,6 +60,16 @@ def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
     if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
         raise IcdpError(f"{unknown('planner', planner, [LOG, *BUILT_IN])} (or give a run folder or module:Class)")
     return _exported(path) if path.suffix.lower() == ".onnx" and not path.is_dir() else _trained(path, device)
+
+
+def refined(spec: PlannerSpec) -> PlannerSpec:
+    if spec.kind != "trained":
+        raise not_refinable(spec.name)
+    return replace(spec, name=f"refined {spec.name}", make=partial(_refining, spec.make), refined=True)
+
+
+def _refining(make: Callable[[], BatchPlanner]) -> BatchPlanner:
+    return RefinedPlanner(make())
 
 
 def _built_in(name: str) -> BatchPlanner:

@@ -19,6 +19,11 @@ class LearnedPlanner(NetworkPlanner):
         self.actor = load_actor(checkpoint).to(self.device)
         super().__init__(self._drive, self.actor.capacity, self.actor.noise_shape)
 
-    @torch.inference_mode()
     def _drive(self, scenes: Scene, noise: np.ndarray) -> np.ndarray:
-        return self.actor(to_device(scenes, self.device), to_device(noise, self.device)).cpu().numpy()
+        return self.sample(scenes, noise[:, None])[:, 0]
+
+    @torch.inference_mode()
+    def sample(self, scenes: Scene, noise: np.ndarray) -> np.ndarray:
+        """A scene is encoded once for all its plans."""
+        actions = self.actor.sample(to_device(scenes, self.device), to_device(noise, self.device).transpose(1, 2))
+        return self.actor.space.decode(actions).cpu().numpy()

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numba import int64
 
-from icdp.features.arrays import Capacity, Scene, blank_scenes
+from icdp.features.arrays import Capacity, Scene, blank_scenes, map_arrays
 from icdp.features.choose import choose_scene
 from icdp.features.frame import to_world
 from icdp.scene.kernels import across_cores, inner, kernel, typed_list
@@ -28,12 +29,22 @@ class NetworkPlanner(BatchPlanner):
         self._seeds = np.array([(mission.seed, mission.start_time_us) for mission in missions], np.int64)
 
     def plan(self, observations: Observations) -> Plans:
-        rows = np.flatnonzero(observations.active)
-        noise = seeded_noise(self._seeds[rows], observations.step, *self.noise_shape)
-        poses = self.policy(self.scenes(observations), noise)
-        future = np.zeros((len(observations.active), *poses.shape[1:]))
-        future[rows] = to_world(observations.ego[rows, -1, :3], poses)
-        return plans_from_now(observations, future)
+        return plans_from_now(observations, self.futures(observations, 1)[:, 0])
+
+    def futures(self, observations: Observations, count: int) -> np.ndarray:
+        """World poses [B, count, H, 3] from 0.1 s on. The first has the same noise whatever the count."""
+        rows, (steps, size) = np.flatnonzero(observations.active), self.noise_shape
+        noise = seeded_noise(self._seeds[rows], observations.step, count * steps, size)
+        poses = self.sample(self.scenes(observations), noise.reshape(len(rows), count, steps, size))
+        futures = np.zeros((len(observations.active), *poses.shape[1:]))
+        futures[rows] = to_world(observations.ego[rows, -1:, :3], poses)
+        return futures
+
+    def sample(self, scenes: Scene, noise: np.ndarray) -> np.ndarray:
+        """Poses [B, K, H, 3] in each ego's frame, from noise [B, K, steps, size]."""
+        batch, count, *shape = noise.shape
+        repeated = map_arrays(lambda array: array.repeat(count, axis=0), scenes)
+        return self.policy(repeated, noise.reshape(-1, *shape)).reshape(batch, count, -1, 3)
 
     def scenes(self, observations: Observations) -> Scene:
         """The network's input for each active scenario."""
@@ -59,7 +70,7 @@ def _choose_scenes(
     radius: float,
     out: Scene,
 ) -> None:
-    stride, own_track = np.int64(1), np.int64(-1)  # as literals, they would have Numba build the featuriser again
+    stride, own_track = int64(1), int64(-1)  # as literals, they would have Numba build the featuriser again
     for i in range(start, stop):
         b = rows[i]
         choose_scene(maps[b], routes[b], traffic[b], now, stride, own_track, egos[b], vehicles[b], radius, out, i)

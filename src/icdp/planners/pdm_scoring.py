@@ -89,13 +89,13 @@ def _judge(
     gates, progress, scores = np.empty(count), np.zeros(count), np.zeros(count)
     crash_steps, excused = np.empty(count, np.int64), np.empty((2, len(objects)), np.bool_)
     for k in range(count):
-        gates[k], crash_steps[k], safe = _meet_objects(map, vehicle, view, objects, states[k], excused)
+        gates[k], crash_steps[k], close_step = meet_objects(map, vehicle, view, objects, states[k], excused)
         gates[k] *= _road_gate(map, vehicle, view, on_route, states[k]) if gates[k] else 0.0
         if gates[k]:
             end = ego_box(states[k, -1], vehicle)
             progress[k] = gates[k] * max(arc_nearest(centre_path, end[0], end[1]) - start, 0.0)
-            comfortable = _is_comfortable(comfort_signals(states[k], STEP_S, 0.0, filters))
-            scores[k] = TTC_WEIGHT * safe + COMFORT_WEIGHT * comfortable
+            comfortable = is_comfortable(comfort_signals(states[k], STEP_S, 0.0, filters))
+            scores[k] = TTC_WEIGHT * (close_step == NEVER) + COMFORT_WEIGHT * comfortable
     best = progress.max()
     for k in range(count):
         total = scores[k] + PROGRESS_WEIGHT * (progress[k] / best if best > LEAST_PROGRESS_M else 1.0)
@@ -104,7 +104,7 @@ def _judge(
 
 
 @inner
-def _is_comfortable(signals: np.ndarray) -> bool:
+def is_comfortable(signals: np.ndarray) -> bool:
     comfortable = True
     for signal in range(len(signals)):
         comfortable &= first_breach(signals, signal) < 0
@@ -112,14 +112,14 @@ def _is_comfortable(signals: np.ndarray) -> bool:
 
 
 @inner
-def _meet_objects(
+def meet_objects(
     map: Map, vehicle: Vehicle, view: Box, objects: np.ndarray, states: np.ndarray, excused: np.ndarray
-) -> tuple[float, int, bool]:
-    """The collision gate, the step of the first collision at fault, and whether the time to collision holds.
+) -> tuple[float, int, int]:
+    """The collision gate, and the steps of the first collision at fault and the first time to collision too short.
 
     An object that is once excused from either test, in `excused` [2, objects], stays so.
     """
-    gate, crash_step, safe = 1.0, NEVER, True
+    gate, crash_step, close_step, safe = 1.0, NEVER, NEVER, True
     excused[:] = False
     for t in range(len(states)):
         state, box, speed = states[t], ego_box(states[t], vehicle), ego_speed(states[t])
@@ -138,9 +138,10 @@ def _meet_objects(
                 other = box_at(objects[i], t + ahead)
                 if safe and not excused[1, i] and boxes_overlap(advanced(box, speed * ahead * STEP_S), other):
                     excused[1, i] = safe = not is_threat(map, state, box, other, _in_lane(map, view, box))
+                    close_step = NEVER if safe else t
         if not gate:
             break
-    return gate, crash_step, safe
+    return gate, crash_step, close_step
 
 
 @inner

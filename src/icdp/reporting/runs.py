@@ -36,6 +36,7 @@ class Run:
     split: str = ""  # the name of that benchmark's set
     facts: str  # what was scored, in words
     degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
+    refined: bool = False
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
     notes: Sequence[str] = ()
     result: Result | None = None  # None for the devkit's
@@ -97,6 +98,7 @@ def run_of(result: Result, root: Path) -> Run:
         benchmark=split.get("benchmark"),
         split=split["name"],
         degradation=degradation,
+        refined=settings.get("refine", False),
         facts=_facts(result.summary),
         missing=split["missing"],
         notes=[*split["notes"], *result.summary["warnings"]],
@@ -117,9 +119,10 @@ def _facts(summary: Mapping[str, Any]) -> str:
 
 
 def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
-    """Runs that were given the same name form a row; so do unnamed runs of one recipe."""
+    """Runs that were given the same name form a row; so do unnamed runs of one recipe. Refined ones say so."""
     groups: dict[Hashable, list[Run]] = defaultdict(list)
-    for name, run in runs:
+    for given, run in runs:
+        name = f"refined {given}" if given and run.refined and "refine" not in given.lower() else given
         groups[name or (run.recipe, *run.degradation.items())].append(run)
     names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
     places = [key if isinstance(key, str) else own[0].label for key, own in groups.items()]

@@ -10,7 +10,7 @@ import torch
 from icdp.commands.benchmarks.row import Row
 from icdp.commands.export import export, missing_libraries
 from icdp.deploy.ring_road import RADIUS_M, SPEED_M_S, RingRoad
-from icdp.deploy.runtime import Runtime
+from icdp.deploy.runtime import Detection, Runtime
 from icdp.errors import IcdpError
 from icdp.model.actor import Actor
 from icdp.model.checkpoint import DRIVER, save_checkpoint
@@ -35,14 +35,17 @@ def measure(folder: Path) -> Iterator[Row]:
     for words, rank in (("median", 50), ("99th percentile", 99)):
         ours, theirs = (1000 * float(np.percentile(times, rank)) for times in (exported, plain))
         yield Row(f"Runtime step, paper size, 100 objects, {words}", ours, "ms", theirs, BASELINE)
+    slowest = 1000 * float(np.percentile(step_times(model, STEPS // 4, refine=True), 99))
+    yield Row("Runtime step, refined, paper size, every candidate judged, 99th percentile", slowest, "ms")
 
 
-def step_times(planner: Path | BatchPlanner, steps: int) -> list[float]:
+def step_times(planner: Path | BatchPlanner, steps: int, refine: bool = False) -> list[float]:
     """Every array that the network takes is full, and every step must give a plan."""
     road, times = RingRoad(lanes=8, objects=100), []
-    runtime = Runtime(planner, road.map, road.route(laps=steps // 600 + 2), TRUCK)
+    runtime = Runtime(planner, road.map, road.route(laps=steps // 600 + 2), TRUCK, refine=refine)
     for step in range(WARM_STEPS + steps):
         time_us, ego, objects, lights = road.messages(step)
+        objects += [_in_the_way(road, step)] * refine  # else the first plan would do, and no other be judged
         start = time.perf_counter()
         runtime.feed_ego(time_us, ego)
         runtime.feed_objects(time_us, objects)
@@ -52,6 +55,12 @@ def step_times(planner: Path | BatchPlanner, steps: int) -> list[float]:
         if trajectory.stop:
             raise IcdpError(f"the runtime stopped at step {step}, so its time is not a plan's: {trajectory.stop}")
     return times[WARM_STEPS:]
+
+
+def _in_the_way(road: RingRoad, step: int) -> Detection:
+    """A standing car, where the ego will be in three seconds."""
+    ahead = road.messages(step + 30)[1]
+    return Detection("in the way", "vehicle", ahead.x, ahead.y, ahead.heading, 4.6, 1.9, 0.0, 0.0)
 
 
 def write_untrained(path: Path, preset: str = "paper") -> None:

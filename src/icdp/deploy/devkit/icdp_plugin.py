@@ -26,13 +26,15 @@ _local = threading.local()
 
 
 class IcdpPlanner(AbstractPlanner):
-    def __init__(self, python: str, planner: str, store: str, seed: int = 0, device: str | None = None) -> None:
+    def __init__(
+        self, python: str, planner: str, store: str, seed: int = 0, device: str | None = None, refine: bool = False
+    ) -> None:
         self._command = (python, "-m", "icdp.deploy.server", planner, store, *([device] if device else []))
-        self._seed = seed
+        self._seed, self._refine = seed, refine
         self._mission: dict[str, Any] = {}
 
     def name(self) -> str:
-        return "icdp"
+        return "icdp-refined" if self._refine else "icdp"
 
     def observation_type(self) -> type:
         return DetectionsTracks
@@ -44,6 +46,7 @@ class IcdpPlanner(AbstractPlanner):
             "route": list(initialization.route_roadblock_ids),
             "goal": None if goal is None else [goal.x, goal.y, goal.heading],
             "seed": self._seed,
+            "refine": self._refine,
         }
 
     def compute_planner_trajectory(self, current_input: Any) -> InterpolatedTrajectory:

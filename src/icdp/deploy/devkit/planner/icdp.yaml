@@ -7,3 +7,4 @@ icdp:
   store: ???    # any store that holds the scenarios' maps
   seed: 0
   device: null
+  refine: false
