@@ -125,7 +125,7 @@ def describe(summary: dict[str, Any]) -> str:
             (f"  {name} ({own['scenarios']})", f"{100 * own['score']:.1f}") for name, own in first["types"].items()
         ]
     rows += [(count, *(f"{own[count]:,}" for own in modes)) for count in ("found", "scored", "failed")]
-    table = [f"{label:<38}" + "".join(f"{cell:>16}" for cell in cells) for label, *cells in rows]
+    table = [(f"{label:<38}" + "".join(f"{cell:>16}" for cell in cells)).rstrip() for label, *cells in rows]
     failures = [f"failed: {f['token']} ({f['mode']}) {f['status']}" for f in summary["failures"][:FAILURES_SHOWN]]
     if (more := len(summary["failures"]) - FAILURES_SHOWN) > 0:
         failures.append(f"failed: {more:,} more, listed in scores.csv")

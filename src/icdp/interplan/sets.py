@@ -30,7 +30,8 @@ CAVEATS = {
 }
 """What each benchmark other than nuPlan's is called, and what a reader must know of it."""
 
-TRIES_PER_SCENARIO = 10
+MOST_PLACED = 10_000
+MISSES_PER_BASE, MOST_MISSES = 10, 100
 LEAST_ITERATIONS = 61
 
 Loader = Callable[[Store, Choice, Vehicle | None], Scenario]
@@ -115,36 +116,49 @@ def _thirty_seconds(store: Store, name: str, definition: Definition) -> Choice:
 
 def _style(store: Store, found: Split, families: Sequence[str], limit: int | None, vehicle: Vehicle | None) -> Split:
     """The draws depend on no seed, so that a store has one set for every planner."""
-    bases = sorted(found.choices, key=lambda base: _digits(base.log, base.token))
-    choices, missing, notes, listed = list[Choice](), list(found.missing), list(found.notes), 0
+    if limit is not None and limit > MOST_PLACED:
+        raise IcdpError(f"limit is {limit:,}; up to {MOST_PLACED:,} {STYLE} scenarios can be placed")
+    bases, choices, missing, notes = _map_by_map(store, found.choices), list[Choice](), [*found.missing], [*found.notes]
     for number, family in enumerate(families):
         made = [base for base in bases if base.type == family and store.logs[base.log].source == SOURCE]
-        count = len(made) or PER_FAMILY if limit is None else len(range(number, limit, len(families)))
-        count = min(count, len(made) or count)
-        tried = made or list(islice(cycle(bases), count * TRIES_PER_SCENARIO))
-        placed = list(islice(_placed(store, tried, family, vehicle), count))
+        count = (len(made) or PER_FAMILY) if limit is None else len(range(number, limit, len(families)))
+        count = min(count, len(made)) if made else count
+        placed = list(islice(_placed(store, made or bases, family, vehicle), count))
         if len(placed) < count:
-            maps = len({store.logs[base.log].map_name for base in tried})
             some = f"sites for only {len(placed):,} of {count:,} scenarios of" if placed else "no site for"
-            notes.append(f"{some} {family}, which needs {FAMILIES[family].site} (maps searched: {maps:,})")
+            notes.append(f"its maps have {some} {family}, which needs {FAMILIES[family].site}")
             missing += [f"{family} {absent + 1}" for absent in range(len(placed), count)]
-        choices, listed = choices + placed, listed + count
+        choices += placed
     if not choices:
-        raise IcdpError(f"{store.folder} has {'; '.join(notes)}. `icdp generate --family` makes roads that fit")
-    name = families[0] if len(families) == 1 else f"{len(families)} families"
+        raise IcdpError(f"{store.folder}: {'; '.join(notes)}. `icdp generate --family` makes roads that fit")
+    present, listed = {choice.type for choice in choices}, len(choices) + len(missing) - len(found.missing)
+    name = present.pop() if len(present) == 1 else f"{len(present)} families"
     return Split(choices=sorted(choices), listed=listed, missing=missing, notes=notes, name=name, benchmark=STYLE)
 
 
+def _map_by_map(store: Store, bases: Sequence[Choice]) -> list[Choice]:
+    """In a random order, in which the maps take turns."""
+    turns, ranked = Counter[str](), []
+    for base in sorted(bases, key=lambda base: _digits(base.log, base.token)):
+        turns[map_name := store.logs[base.log].map_name] += 1
+        ranked.append((turns[map_name], base))
+    return [base for _, base in sorted(ranked, key=lambda pair: pair[0])]
+
+
 def _placed(store: Store, bases: Sequence[Choice], family: str, vehicle: Vehicle | None) -> Iterator[Choice]:
-    """In lane changes, the agents take each manner in turn."""
-    count, uses = 0, Counter[Choice]()
-    for base in bases:
-        uses[base] += 1
+    """Round and round the bases, until too many in a row have no site. In lane changes, the manners take turns."""
+    maps = len({store.logs[base.log].map_name for base in bases})
+    count, misses, patience = 0, 0, max(min(MISSES_PER_BASE * len(bases), MOST_MISSES), maps)
+    for number, base in enumerate(cycle(bases)):
         suffix = "" if family in RECIPES else f"-o{MANNERS[count % len(MANNERS)]}"
-        choice = base._replace(token=_digits(base.log, base.token, family, uses[base]) + suffix, type=family)
+        choice = base._replace(
+            token=_digits(base.log, base.token, family, 1 + number // len(bases)) + suffix, type=family
+        )
         if place(load_scenario(store, choice, vehicle)):
-            count += 1
+            count, misses = count + 1, 0
             yield choice
+        elif (misses := misses + 1) == patience:
+            return
 
 
 def _digits(*parts: object) -> str:
