@@ -54,6 +54,11 @@ def test_it_stops_a_policy_short_of_a_standing_car(speed):
     assert rollout.ego[-1, 0] > 5 * speed - 10 and rollout.ego[-1, 3] < 0.5
 
 
+def test_it_brakes_hard_even_when_it_is_too_late():
+    rollout = driven(road_scenario(mover(7), iterations=3), RefinedPlanner(blind()))
+    assert rollout.plans.poses[0, -1, 0] == pytest.approx(10**2 / (2 * 7), abs=0.1)
+
+
 def test_it_keeps_a_policy_that_drifts_on_the_road():
     scenario, policy = road_scenario(), blind(curvature=-0.001)
     assert score(scenario, driven(scenario, policy)).metrics["drivable_area_compliance"] == 0

@@ -81,6 +81,8 @@ def _scores(mission: Mission, state: np.ndarray, objects: np.ndarray, plans: np.
     crash, close, off_road = (
         np.where(found[name] == NEVER, 1.0, DOUBT * (found[name] + 1) / size) for name in ("crash", "close", "off_road")
     )
+    if (found["crash"] != NEVER).all():  # then only the latest collision counts, and of those the slowest
+        return crash - DOUBT / size * (1 - 1 / (1 + np.abs(found["progress"])))
     aim = found["progress"][0]
     metrics: dict[str, Any] = {
         "no_ego_at_fault_collisions": crash,
