@@ -14,8 +14,6 @@ from icdp.sim.lanes import visits_of
 from icdp.sim.profiles import jerk_factors
 from icdp.sim.road import direction_score, off_road_sample, speed_limits, wrong_way_distances
 
-WRONG_WAY_STEPS = 10
-
 FINDING = np.dtype(
     [(name, "i8") for name in ("crash", "close", "off_road")]
     + [(name, "f8") for name in ("direction", "progress", "overspeed", "comfortable")]
@@ -54,7 +52,7 @@ def _examine_road(map: Map, vehicle: Vehicle, states: np.ndarray, found: np.void
     visits = visits_of(map, vehicle, states)
     off_road, limits = off_road_sample(map, vehicle, states, visits), speed_limits(map, visits)
     found["off_road"] = NEVER if off_road < 0 else off_road
-    found["direction"] = direction_score(wrong_way_distances(map, visits, np.int64(WRONG_WAY_STEPS)).max())
+    found["direction"] = direction_score(wrong_way_distances(map, visits, round(1 / STEP_S)).max())
     found["progress"] = found["overspeed"] = 0.0
     for t in range(1, len(states)):
         found["progress"] += states[t, VX] * STEP_S
