@@ -93,7 +93,7 @@ def train(
             for key in ("method", "preset", "settings", "drives", "sources", "vehicle", "given_vehicle")
         }
         Loop(trainer, team, folder, facts | {"seed": schedule.seed}).run()
-        if settings.objective.gain and schedule.updates and trainer.critic_updates <= schedule.warmup_updates:
+        if settings.objective.gain and schedule.updates and trainer.critic_updates < schedule.warmup_updates:
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
             )
