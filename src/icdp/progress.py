@@ -1,7 +1,9 @@
 """Progress and messages, on standard error. Setting ICDP_QUIET=1 silences them."""
 
 import os
+import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -43,7 +45,15 @@ class _Status(ProgressColumn):
             parts.append(f"{task.speed:,.1f} {task.fields['unit']}/s")
         if task.time_remaining:
             parts.append(f"{timedelta(seconds=round(task.time_remaining))} left")
-        return Text("  ".join([*parts, task.fields["note"]]).rstrip())
+        return Text("  ".join([*parts, task.fields["note"] or _compiling()]).rstrip())
+
+
+def _compiling() -> str:
+    """A bar that stands still while Numba compiles would look like a hang."""
+    for frame in sys._current_frames().values():
+        if any(own.f_code.co_name == "compile_extra" for own, _ in traceback.walk_stack(frame)):
+            return "compiling, which only the first run does"
+    return ""
 
 
 class Bar:

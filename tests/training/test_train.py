@@ -89,6 +89,12 @@ def test_init_keeps_the_reward_and_a_vehicle_that_was_given(road_store, tmp_path
     assert (recipe["vehicle"]["wheelbase"], recipe["settings"]["failure_return"]) == (3.8, -9)
 
 
+def test_classifiers_that_have_not_learned_are_reported(road_store, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("ICDP_QUIET", "0")
+    train(road_store, tmp_path / "run")
+    assert "close to offline RL" in capsys.readouterr().err
+
+
 def test_q_is_scaled_even_with_no_warm_up(road_store, tmp_path):
     assert tensors(train(road_store, tmp_path / "run", updates=20, set={"warmup_updates": 0}))["value_scale"] > 2
 

@@ -7,11 +7,10 @@ from icdp.errors import IcdpError
 from icdp.progress import progress
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
 from icdp.store.reader import Store
+from icdp.training.run import LATEST_ROWS, read_curves, read_run
 from icdp.training.run import MANIFEST as RUN_MANIFEST
-from icdp.training.run import read_curves, read_run
 
 AUDITED_MOMENTS = 16_384
-LATEST_ROWS = 8  # of the curves, whose mean gives a run's latest figures
 
 
 def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -12,13 +13,13 @@ import torch
 from icdp.errors import IcdpError
 from icdp.model.checkpoint import checkpoints_of, save_checkpoint
 from icdp.progress import progress, say, warn
-from icdp.training.run import Curves, read_curves
+from icdp.training.run import LATEST_ROWS, Curves, read_curves
 from icdp.training.team import Team
 from icdp.training.trainer import FIGURES_EVERY, Trainer
 from icdp.training.update import Figures
 
 SAVE_EVERY_S = 600
-CHANCE_LOSS = 0.67  # a classifier that has learned nothing stays at ln 2 = 0.693
+LEAST_LEAD = 0.005  # in loss, of the joint classifier over the ego one
 SHOWN = {"loss/actor": "loss", "value/q": "Q", "loss/ego_classifier": "g_E", "loss/joint_classifier": "g_J"}
 
 
@@ -41,7 +42,7 @@ class Loop:
             for name, stop in stages.items():
                 if trainer.update < stop:
                     self._run_stage(name, stop, curves)
-                    if name == "warm-up" and stop < end:
+                    if self.team.leads and (name == "guided" or (name == "warm-up" and stop < end)):
                         self._check_classifiers()
 
     def _run_stage(self, name: str, stop: int, curves: Curves | None) -> None:
@@ -97,9 +98,12 @@ class Loop:
             path.unlink()
 
     def _check_classifiers(self) -> None:
-        loss = read_curves(self.folder)[-1].get("loss/joint_classifier", 0) if self.team.leads else 0
-        if loss > CHANCE_LOSS and self.trainer.settings.objective.interaction_weight > 0:
-            warn(
-                f"the joint classifier's loss is {loss:.3f}, near chance (0.693), so Δ_I says little and this run is "
-                "close to offline RL. Raise warmup_updates or hurry_m_s2"
-            )
+        """Δ_I comes from what the joint classifier knows beyond the ego one. Without that, ICDP is offline RL."""
+        rows = [row for row in read_curves(self.folder)[-LATEST_ROWS:] if "loss/joint_classifier" in row]
+        if rows and self.trainer.settings.objective.interaction_weight > 0:
+            ego, joint = (fmean(row.get(f"loss/{name}_classifier", 0) for row in rows) for name in ("ego", "joint"))
+            if joint > ego - LEAST_LEAD:
+                warn(
+                    f"the joint classifier's loss is {joint:.3f} and the ego one's {ego:.3f} (chance is 0.693), so Δ_I "
+                    "says little and this run is close to offline RL. A larger warmup_updates may help"
+                )

@@ -8,6 +8,7 @@ from icdp.files import read_manifest, write_atomically
 
 VERSION = 1
 MANIFEST, CURVES = "run.json", "curves.jsonl"
+LATEST_ROWS = 8  # of the curves, whose mean gives a run's latest figures
 
 
 def read_run(folder: Path) -> dict[str, Any]:
