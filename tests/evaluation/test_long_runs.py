@@ -11,8 +11,8 @@ from evaluation.straight_road import drive, write_store
 
 import icdp
 from icdp import IcdpError
-from icdp.evaluation import batch
 from icdp.evaluation.result import Result
+from icdp.interplan import sets
 from icdp.planners.simple import ConstantVelocityPlanner
 
 KILLED_ONCE = f"{sample_planners.__file__}:KilledOnce"
@@ -103,7 +103,7 @@ def test_a_run_keeps_the_logs_that_it_began_with(tmp_path):
 
 
 def test_only_one_batch_of_scenarios_and_one_copy_of_a_model_are_alive(road_store, tmp_path, monkeypatch):
-    alive, counts, models, load = [], [], [], batch.load_scenario
+    alive, counts, models, load = [], [], [], sets.load_scenario
 
     def counted(*arguments):
         alive.append(weakref.ref(scenario := load(*arguments)))
@@ -117,7 +117,7 @@ def test_only_one_batch_of_scenarios_and_one_copy_of_a_model_are_alive(road_stor
         def start(self, mission):
             pass
 
-    monkeypatch.setattr(batch, "load_scenario", counted)
+    monkeypatch.setattr(sets, "load_scenario", counted)
     icdp.eval(Heavy, road_store, tmp_path / "result", mode="nonreactive", batch_size=3)
     assert (len(counts), max(counts), len(models)) == (12, 3, 1)
 

@@ -1,6 +1,8 @@
 """Choosing where the networks run, and moving arrays there."""
 
+import ctypes
 import os
+import platform
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,14 @@ def choose_device(name: str | None) -> torch.device:
             "Check the driver and that PyTorch was built for it, or pass --device cpu"
         ) from error
     return device
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed arrays, rather than return them to the system and fault them in again at each update."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt  # as in malloc.h
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 32 << 20)  # the most that it accepts
 
 
 def to_device(arrays: Any, device: torch.device) -> Any:

@@ -1,6 +1,6 @@
 """One closed-loop test: a stretch of a log with one vehicle as the ego."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Scenario:
     route_fault: str = ""  # what repair could not mend, in words
     logged_route: np.ndarray  # the blocks before repair
     goal: np.ndarray  # [3] pose; NaN if there is none
+    exits: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # poses where the route runs off a map patch
     staging: Staging | None = None  # interPlan's traffic model, finish and scoring rule, in place of nuPlan's
 
     @property
@@ -48,6 +49,6 @@ class Scenario:
     def samples(self) -> int:
         """S, the number of states that are simulated and scored. nuPlan never reaches the last iteration.
 
-        A staged scenario ends sooner if the ego reaches its finish.
+        A run ends sooner if the ego reaches an exit, or a staged scenario's finish.
         """
         return len(self.human) - PAST - 1

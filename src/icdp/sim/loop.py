@@ -14,6 +14,7 @@ from icdp.scene.traffic import STEP_US, Traffic
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.controller import delayed, move, track
 from icdp.sim.ego import STATE_SIZE, ego_box, full_states
+from icdp.sim.exits import Exits
 from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
 from icdp.sim.reactive import Reactive
 from icdp.sim.replay import Replay
@@ -88,6 +89,7 @@ class _Batch:
         self.ego[:, : PAST + 1] = [full_states(scenario.human[: PAST + 1]) for scenario in scenarios]
         self.commands = np.zeros((len(scenarios), len(steps), 2))
         self.stagings = {b: scenario.staging for b, scenario in enumerate(scenarios) if scenario.staging}
+        self.exits = Exits(scenarios)
         self.failures = [""] * len(scenarios)
         self.plans: list[Plans] = []
 
@@ -128,6 +130,8 @@ class _Batch:
                 self.fail(b, cause)
                 plans.counts[b] = 0
         self.plans.append(plans)
+        if step:
+            self.samples[active & self.exits.reached(self.ego[:, PAST + step])] = step + 1
         for b, staging in self.stagings.items():
             if step and active[b]:  # a run of one sample could not be scored
                 x, y, *_ = ego_box(self.ego[b, PAST + step], self.scenarios[b].vehicle)

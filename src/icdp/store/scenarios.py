@@ -73,7 +73,17 @@ def cut_scenario(log: Log, map: Map, choice: Choice, vehicle: Vehicle | None = N
         route_fault=route_fault,
         logged_route=logged_route,
         goal=leg["goal"].copy(),
+        exits=_exits(map, route[:0] if log.source == "nuplan" else route),  # the devkit never ends a run early
     )
+
+
+def _exits(map: Map, route: np.ndarray) -> np.ndarray:
+    """[n, 3] the last pose of each of the route's last lanes, if nothing follows them."""
+    last = map.blocks[route[-1]] if len(route) else None
+    if last is None or last["successors"][0] < last["successors"][1]:
+        return np.empty((0, 3))
+    lines = map.segments["line"][map.links[slice(*last["segments"])]]
+    return map.lines[lines[:, 1] - 1][:, [0, 1, 3]]
 
 
 def _route(map: Map, logged: np.ndarray, inferred: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, str]:

@@ -12,6 +12,7 @@ from icdp.errors import IcdpError
 from icdp.model.actor import Actor
 from icdp.model.checkpoint import describe, read_tensors
 from icdp.model.critic import Critic
+from icdp.model.device import keep_freed_memory
 from icdp.model.support import Support
 from icdp.training.corpus import Corpus
 from icdp.training.feed import Feed
@@ -40,6 +41,8 @@ class Trainer:
         self, settings: Settings, corpus: Corpus, store: Path, device: torch.device, team: Team, *, plain: bool = False
     ) -> None:
         """`plain` is float32 PyTorch with no tuning, which tests and benchmarks compare against."""
+        if not plain:
+            keep_freed_memory()
         self.settings, self.cutter = settings, Cutter(corpus, settings)
         self.update = 0  # how many are done
         self.critic_updates = 0  # of those and of any run that this one began from

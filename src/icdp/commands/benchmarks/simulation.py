@@ -45,6 +45,15 @@ def measure(folder: Path) -> Iterator[Row]:
     yield from _whole_command(store, folder)
 
 
+def closed_loop_s(run: Path, folder: Path) -> float:
+    """The whole command for a trained planner, on as many reactive scenarios as Val14 has."""
+    store = _store(folder / "closed-loop", CITY)
+    options = ["--mode", "reactive", "--limit", str(VAL14), "--out", str(folder / "closed-loop/result")]
+    command, start = [sys.executable, "-m", "icdp", "eval", str(run), str(store.folder), *options], time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
 def _store(folder: Path, size: tuple[int, int]) -> Store:
     """Copies of a log with 100 objects a frame, each with a batch of overlapping scenarios."""
     write_dataset(folder / "source", size=size)

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from icdp.commands.benchmarks.row import Row
+from icdp.commands.benchmarks.simulation import VAL14, closed_loop_s
 from icdp.commands.benchmarks.synthetic import CITY, TOWN, write_dataset
 from icdp.commands.ingest import ingest
 from icdp.model.device import choose_device
@@ -31,15 +32,17 @@ def measure(folder: Path) -> Iterator[Row]:
     guided = cloning.changed({"bc_updates": 0, "warmup_updates": 0})
     streamed = guided.changed({"buffer_gb": sum(entry.size for entry in town.entries()) / 2e9})
 
-    plain = _rate(town, guided, device, plain=True)
-    yield Row(f"ICDP, {preset}, {device.type}", _rate(town, guided, device), "transitions/s", plain, PLAIN)
-    yield Row("The same, streamed through buffers", _rate(town, streamed, device), "transitions/s", plain, PLAIN)
-    plain = _rate(town, cloning, device, plain=True)
-    yield Row(f"Cloning, {preset}, {device.type}", _rate(town, cloning, device), "samples/s", plain, PLAIN)
+    # The plain path goes first, since the tuned one changes how the process keeps its memory.
+    plain_guided, plain_cloning = (_rate(town, settings, device, plain=True) for settings in (guided, cloning))
+    yield Row(f"ICDP, {preset}, {device.type}", _rate(town, guided, device), "transitions/s", plain_guided, PLAIN)
+    yield Row("The same, streamed through buffers", _rate(town, streamed, device), "transitions/s", plain_guided, PLAIN)
+    yield Row(f"Cloning, {preset}, {device.type}", _rate(town, cloning, device), "samples/s", plain_cloning, PLAIN)
     in_town = _cutting_rate(town)
     yield Row("Cutting paper-size transitions on the host", in_town, "transitions/s")
     yield Row("The same on a city-sized map", _cutting_rate(city), "transitions/s", in_town, "small map, measured")
     yield Row("icdp train, start to first update saved", _first_update_s(town, preset, folder / "run"), "s")
+
+    yield Row(f"icdp eval, {preset}, {VAL14:,} reactive scenarios", closed_loop_s(folder / "run", folder), "s")
 
 
 def _store(folder: Path, size: tuple[int, int]) -> Store:
