@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -107,11 +108,27 @@ def test_a_checkpoint_alone_drives_and_the_batch_does_not_matter(road_store, tmp
     assert (tmp_path / "result/scores.csv").read_text().count(",ok,") == 4
 
 
+def as_torchrun_does(arguments, workers):
+    """Its variables and its rendezvous, but on loopback: torchrun's own listens on every interface."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    port = listener.getsockname()[1]
+    rendezvous = torch.distributed.TCPStore("127.0.0.1", port, is_master=True, master_listen_fd=listener.detach())
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(rendezvous.port), "WORLD_SIZE": str(workers)}
+    shared |= {
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    }
+    variables = [os.environ | shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(workers)]
+    processes = [subprocess.Popen([sys.executable, "-m", "icdp", *arguments], env=own) for own in variables]
+    try:
+        return [process.wait(600) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
 def test_two_workers_match_one_and_one_resumes_their_run(whole, road_store, tmp_path):
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--nnodes", "1"]
-    launch += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    command = ["-m", "icdp", "train", road_store, "--out", tmp_path / "run", "--updates", "4", *OPTIONS]
-    subprocess.run([*launch, *command], check=True, timeout=600, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    assert as_torchrun_does(["train", road_store, "--out", tmp_path / "run", "--updates", "4", *OPTIONS], 2) == [0, 0]
     run = train(road_store, tmp_path / "run")
     for ours, theirs in zip(read_curves(run), read_curves(whole), strict=True):
         assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
