@@ -13,9 +13,8 @@ from icdp.scene.log import Log
 from icdp.scene.traffic import STEP_US
 from icdp.scene.vehicle import Vehicle, recorded_vehicle
 from icdp.store.reader import LogEntry, Store
+from icdp.store.scenarios import UNKNOWN_TYPE
 from icdp.training.recording import MOMENT, recording_of
-
-UNTAGGED = "unknown"
 
 
 class Selection(NamedTuple):
@@ -52,14 +51,14 @@ class Corpus:
                 bar.advance()
         self.recordings = typed_list(recording_of(log, vehicle) for log in logs)
         self.maps = typed_list(store.map(name) for name in map_rows)
-        self.types = sorted({UNTAGGED}.union(*(log.types for log in logs)))
+        self.types = sorted({UNKNOWN_TYPE}.union(*(log.types for log in logs)))
         vehicles = np.unique(np.concatenate([log.drivers["vehicle"] for log in logs]), axis=0)
         self.vehicle = vehicle or (recorded_vehicle(vehicles[0]) if len(vehicles) == 1 else None)  # None if they vary
         self._strides = np.array([log.stride for log in logs])
 
         for row, (log, (starts, _)) in enumerate(zip(logs, runs, strict=True)):
             starts["log"], starts["map"] = row, map_rows[log.map_name]
-            starts["type"] = np.searchsorted(self.types, [*log.types, UNTAGGED])[starts["type"]]
+            starts["type"] = np.searchsorted(self.types, [*log.types, UNKNOWN_TYPE])[starts["type"]]
         self.starts, self.counts = (np.concatenate(parts) for parts in zip(*runs, strict=True))
         self._keep_types(selection.types)
         if 0 < selection.transitions < len(self):
@@ -106,7 +105,7 @@ def _on_maps(entries: list[LogEntry], maps: Sequence[str]) -> list[LogEntry]:
 
 
 def _wanted(name: str, names: Sequence[str]) -> bool:
-    return not names or name in names or ("tagged" in names and name != UNTAGGED)
+    return not names or name in names or ("tagged" in names and name != UNKNOWN_TYPE)
 
 
 def _runs_of(log: Log, horizon: int, types: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
