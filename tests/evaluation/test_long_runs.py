@@ -125,7 +125,7 @@ def test_only_one_batch_of_scenarios_and_one_copy_of_a_model_are_alive(road_stor
 def test_a_run_marks_its_training_drives_and_never_mixes_two_checkpoints(road_store, tmp_path, monkeypatch):
     import torch
 
-    from icdp.model.checkpoint import DRIVER, save_checkpoint
+    from icdp.model.weights import DRIVER, save_checkpoint
     from icdp.planners import learned
 
     def save(update, weight):

@@ -22,7 +22,8 @@ def export(run: Path | str, out: Path | str) -> dict[str, Any]:
         raise IcdpError(f"export needs {', '.join(missing)}; in icdp's clone, run `pip install '.[export]'`")
     with progress("exporting and checking"):
         from icdp.deploy.export import export_actor
-        from icdp.model.checkpoint import describe, find_checkpoint, load_actor
+        from icdp.model.checkpoint import describe, find_checkpoint
+        from icdp.model.weights import load_actor
 
         checkpoint = find_checkpoint(Path(run))
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from icdp.errors import IcdpError
+from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.progress import progress
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
 from icdp.store.reader import Store
@@ -34,7 +35,7 @@ def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, A
 
 def _run(folder: Path) -> dict[str, Any]:
     recipe, rows = read_run(folder), read_curves(folder)[-LATEST_ROWS:]
-    saved = sorted(int(path.stem) for path in folder.glob("checkpoints/[0-9]*.safetensors"))
+    saved = [int(path.stem) for path in checkpoints_of(folder)]
     columns = {name: [row[name] for row in rows if name in row] for name in (rows[-1] if rows else ())}
     return {
         "kind": "run",
@@ -50,7 +51,6 @@ def _run(folder: Path) -> dict[str, Any]:
 
 def _audit(run: Path, store: Store) -> dict[str, Any]:
     with progress("replaying candidates"):
-        from icdp.model.checkpoint import describe, find_checkpoint
         from icdp.training.audit import Auditor
         from icdp.training.corpus import Corpus
 

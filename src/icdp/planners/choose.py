@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from icdp.errors import IcdpError, unknown
+from icdp.model.checkpoint import describe, find_checkpoint
 from icdp.planners.custom import OneByOne
 from icdp.planners.exported import ExportedPlanner
 from icdp.planners.refine import RefinedPlanner, not_refinable
@@ -80,8 +81,6 @@ def _built_in(name: str) -> BatchPlanner:
 
 
 def _trained(path: Path, device: str | None) -> PlannerSpec:
-    from icdp.model.checkpoint import describe, find_checkpoint
-
     checkpoint = find_checkpoint(path).resolve()
     facts = describe(checkpoint)
     run = checkpoint.parents[1] if checkpoint.parent.name == "checkpoints" else checkpoint.with_suffix("")
@@ -99,7 +98,6 @@ def _trained(path: Path, device: str | None) -> PlannerSpec:
 
 
 def _load_weights(checkpoint: Path, weights_hash: str, device: str | None) -> BatchPlanner:
-    from icdp.model.checkpoint import describe, find_checkpoint
     from icdp.planners.learned import LearnedPlanner
 
     planner = LearnedPlanner(find_checkpoint(checkpoint), device)

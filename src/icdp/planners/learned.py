@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from icdp.features.arrays import Scene
-from icdp.model.checkpoint import load_actor
 from icdp.model.device import choose_device, to_device
+from icdp.model.weights import load_actor
 from icdp.planners.network import NetworkPlanner
 
 

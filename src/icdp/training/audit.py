@@ -9,8 +9,9 @@ import torch
 
 from icdp.features.arrays import Objects, Scene
 from icdp.model import diffusion
-from icdp.model.checkpoint import describe, load_strictly
+from icdp.model.checkpoint import describe
 from icdp.model.device import to_device
+from icdp.model.weights import load_strictly
 from icdp.training.corpus import Corpus
 from icdp.training.settings import Settings
 from icdp.training.trainer import build_networks

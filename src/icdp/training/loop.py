@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from icdp.errors import IcdpError
-from icdp.model.checkpoint import checkpoints_of, save_checkpoint
+from icdp.model.checkpoint import checkpoints_of
+from icdp.model.weights import save_checkpoint
 from icdp.progress import progress, say, warn
 from icdp.training.run import LATEST_ROWS, Curves, read_curves
 from icdp.training.team import Team

@@ -10,10 +10,11 @@ import torch
 
 from icdp.errors import IcdpError
 from icdp.model.actor import Actor
-from icdp.model.checkpoint import describe, read_tensors
+from icdp.model.checkpoint import describe
 from icdp.model.critic import Critic
 from icdp.model.device import keep_freed_memory
 from icdp.model.support import Support
+from icdp.model.weights import read_tensors
 from icdp.training.corpus import Corpus
 from icdp.training.feed import Feed
 from icdp.training.learner import Learner

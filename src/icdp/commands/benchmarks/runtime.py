@@ -13,7 +13,7 @@ from icdp.deploy.ring_road import RADIUS_M, SPEED_M_S, RingRoad
 from icdp.deploy.runtime import Detection, Runtime
 from icdp.errors import IcdpError
 from icdp.model.actor import Actor
-from icdp.model.checkpoint import DRIVER, save_checkpoint
+from icdp.model.weights import DRIVER, save_checkpoint
 from icdp.planners.learned import LearnedPlanner
 from icdp.scene.traffic import STEP_S
 from icdp.scene.vehicle import TRUCK
