@@ -10,6 +10,7 @@ from icdp.scene.map import DRIVABLE
 from icdp.scene.map_index import inside_any
 from icdp.scene.route import has_gap
 from icdp.scene.traffic import GREEN, RED
+from icdp.sources import waymo
 from icdp.sources.waymo_records import checksum
 from icdp.store.reader import Store
 
@@ -67,3 +68,17 @@ def test_an_example_record_is_refused(tmp_path):
     example = message((1, message((1, message((1, b"scenario/id"), (2, message((1, message((1, b"abc"))))))))))
     with pytest.raises(IcdpError, match="not its tf_example files"):
         icdp.ingest(write_tfrecord(tmp_path / "example.tfrecord", example), tmp_path / "store", workers=1)
+
+
+@pytest.mark.parametrize(
+    ("path", "role"),
+    [
+        ("uncompressed_scenario_validation_validation.tfrecord-00000-of-00150", "val"),
+        ("training_data/testing_interactive.tfrecord-00000-of-00150", "test"),
+        ("Training/one.tfrecord", "train"),
+        ("retraining/one.tfrecord", None),
+    ],
+)
+def test_the_role_is_in_the_files_name_or_else_its_folders(tmp_path, path, role):
+    (job,) = waymo.find([write_tfrecord(tmp_path / "data" / path, waymo_scenario("a"))], None)
+    assert job.role == role

@@ -1,5 +1,6 @@
 """Waymo Open Motion `Scenario` records. Each is a drive with a map of its own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -42,10 +43,7 @@ def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadab
 
 def _jobs(file: Path) -> Iterator[LogJob | Unreadable]:
     """A damaged record costs only itself, unless it hides where the next begins."""
-    role = next(
-        (role for split, role in SPLITS.items() if split in (_split(file.name), _split(file.parent.name))), None
-    )
-    faults = []
+    role, faults = _role(file), []
     try:
         for offset in record_offsets(file):
             try:
@@ -62,8 +60,10 @@ def _jobs(file: Path) -> Iterator[LogJob | Unreadable]:
         yield Unreadable(file, faults[0] + f" (and {len(faults) - 1:,} more records)" * (len(faults) > 1))
 
 
-def _split(name: str) -> str:
-    return name.split(".")[0].split("_")[0]
+def _role(file: Path) -> str | None:
+    """From the file's name, else its folder's. A download may put the whole path in the name, with underscores."""
+    words = re.findall(r"[a-z]+", f"{file.name} {file.parent.name}".lower())
+    return next((SPLITS[word] for word in words if word in SPLITS), None)
 
 
 def _scenario_id(payload: bytes) -> str:
