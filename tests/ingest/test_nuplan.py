@@ -109,6 +109,11 @@ def test_paths_that_give_nothing_say_what_they_hold(fleet, store, tmp_path):
     assert not store.exists()
 
 
+def test_a_link_that_leads_nowhere_is_not_called_damaged(fleet, store, quick_maps):
+    (fleet / "gone.db").symlink_to("unmounted/gone.db")
+    assert "cannot be read: No such file" in icdp.ingest(fleet, store, workers=1).failed[str(fleet / "gone.db")]
+
+
 def test_a_broken_map_is_named(fleet, fleet_map, store, edit):
     edit(fleet_map, "UPDATE boundaries SET geom = substr(geom, 1, 30)")
     with pytest.raises(icdp.IcdpError, match=r"map\.gpkg: boundaries has a shape that cannot be read"):

@@ -20,11 +20,14 @@ TOKEN = "S8"
 def opened(path: Path, kind: str) -> Iterator[sqlite3.Connection]:
     """Immutable, so that SQLite takes no lock and writes nothing beside the file. Errors gain the file's name."""
     try:
+        path.open("rb").close()  # SQLite would not say why it cannot
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
             _check_whole(path, database)
             yield database
     except (sqlite3.Error, UnicodeDecodeError) as error:
         raise IcdpError(f"{path} is damaged, cut short or not a {kind}: {error}") from error
+    except OSError as error:
+        raise IcdpError(f"{path} cannot be read: {error.strerror}") from error
     except IcdpError as error:
         raise IcdpError(f"{path}: {error}") from error
 
