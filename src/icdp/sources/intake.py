@@ -56,20 +56,21 @@ class Intake:
     def _add_maps(self, jobs: Sequence[LogJob]) -> dict[MapKey, Entry | str]:
         """Each map's place in the store, or the reason that it has none."""
         wanted, stored = {_key(job.map): job.map for job in jobs}, self.writer.index.maps
+        users, given = self._logs_by_map(), {job.name for job in jobs}
         maps: dict[MapKey, Entry | str] = {}
         settled: dict[str, Entry] = {}
         for key, job in wanted.items():
-            if job.name in stored and stored[job.name].stamp == stamp_of(job.files):
+            reshaped = job.shaped_by_logs and self._may_change(users[job.name], given)
+            if job.name in stored and stored[job.name].stamp == stamp_of(job.files) and not reshaped:
                 maps[key] = settled[job.name] = stored[job.name]
         unread = [job for key, job in wanted.items() if key not in maps]
-        users, given = self._logs_by_map(), {job.name for job in jobs}
         with progress("maps", len(unread), unit="maps") as bar:
             for job, record in zip(unread, self.pool.map(convert_map, unread), strict=True):
                 if isinstance(record, str):
                     result: Entry | str = record
                 elif job.name in settled:
                     same = settled[job.name].digest == record.entry.digest
-                    result = settled[job.name] if same else f"{job.files[0]} and another map are both named {job.name}"
+                    result = settled[job.name] if same else _namesake(job, "map")
                 else:
                     result = self._add_map(job, record, users[job.name], given)
                 maps[_key(job)] = result
@@ -78,28 +79,33 @@ class Intake:
                 bar.advance()
         return maps
 
+    def _may_change(self, users: set[str], given: set[str]) -> bool:
+        """Whether a stored map with these logs on it can give way to another."""
+        return not users or (self.replace and users <= given)
+
     def _add_map(self, job: MapJob, record: Record, users: set[str], given: set[str]) -> Entry | str:
         stored = self.writer.index.maps.get(job.name)
         if stored and stored.digest == record.entry.digest:
             return stored
         if not stored or not users:
             return self.writer.add(record)
-        if not self.replace:
-            assert isinstance(record.entry, MapEntry)
-            if stored.source_digest == record.entry.source_digest:
-                return stored  # the same file, with speed limits inferred from other drives
-            return f"{job.files[0]} differs from the map {job.name} in the store; add --replace to take it"
-        if absent := users - given:
-            return _still_needed(job.name, absent)
-        self._waiting[job.name] = [self.writer.place(record)]
-        return self._waiting[job.name][0]
+        if self._may_change(users, given):
+            self._waiting[job.name] = [self.writer.place(record)]
+            return self._waiting[job.name][0]
+        assert isinstance(record.entry, MapEntry)
+        if job.shaped_by_logs and stored.source_digest == record.entry.source_digest:
+            return stored  # the same file, as other drives shaped it
+        if self.replace:
+            return _still_needed(job.name, users - given)
+        return f"{job.files[0]} differs from the map {job.name} in the store; add --replace to take it"
 
     def _add_logs(self, tasks: Sequence[LogTask]) -> None:
         settled: dict[str, Entry] = {}
         unread = []
         for task in tasks:
             stored = self.writer.index.logs.get(task.job.name)
-            if stored and stored.stamp == task.stamp and task.map.name not in self._waiting:
+            same_sources = stored and (stored.stamp, stored.map_name) == (task.stamp, task.map.name)
+            if stored and same_sources and task.map.name not in self._waiting:
                 settled[stored.name] = stored
             else:
                 unread.append(task)
@@ -113,7 +119,7 @@ class Intake:
                     settled[name] = record.entry
                     self._add_log(task, record)
                 elif settled[name].digest != record.entry.digest:
-                    self.outcome.failed[name] = f"{task.job.files[0]} and another, different log are both named {name}"
+                    self.outcome.failed[name] = _namesake(task.job, "log")
                 bar.advance()
 
     def _add_log(self, task: LogTask, record: Record) -> None:
@@ -153,6 +159,10 @@ def _key(job: MapJob) -> MapKey:
     return job.name, job.files
 
 
+def _namesake(job: MapJob | LogJob, what: str) -> str:
+    return f"{job.files[0]} and another, different {what} are both named {job.name}; rename one, or leave one out"
+
+
 def _still_needed(map_name: str, logs: set[str]) -> str:
     return (
         f"the map {map_name} cannot be replaced, as {len(logs):,} stored logs such as {min(logs)} need the old one; "
@@ -165,4 +175,6 @@ def _difference(task: LogTask, stored: LogEntry, new: Entry) -> str:
     if stored.options != new.options:
         before, now = stored.options or "no option", new.options or "no option"
         return f"it is in the store with {before}, not {now}; give the same options, or add --replace"
+    if stored.map_name != new.map_name:
+        return f"it is in the store on the map {stored.map_name}, not {new.map_name}; add --replace to move it"
     return f"{task.job.files[0]} differs from the log of that name in the store; add --replace to take it"

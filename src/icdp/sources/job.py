@@ -14,6 +14,7 @@ class MapJob:
     files: tuple[Path, ...]
     read: Callable[[], Map]
     check: Callable[[Map], dict[str, bool]] | None = None  # assumptions about the format, and whether each holds
+    shaped_by_logs: bool = False  # whether `read` also takes facts, such as speed limits, from the logs on it
 
 
 @dataclass(frozen=True, kw_only=True)

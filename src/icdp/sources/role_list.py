@@ -27,9 +27,9 @@ def read_role_list(source: str | Path | Mapping[str, str]) -> list[tuple[str, st
 def _spelt_out(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     listed = []
     for name, role in pairs:
-        if role.lower() not in SPELLINGS:
-            raise unknown("role", role, ROLES)
-        listed.append((name, SPELLINGS[role.lower()]))
+        if str(role).lower() not in SPELLINGS:
+            raise unknown("role", str(role), ROLES)
+        listed.append((str(name), SPELLINGS[role.lower()]))
     return listed
 
 

@@ -1,5 +1,6 @@
 """A fleet's own logs: a folder for each drive with a table of tracks, and a map beside it or in a parent folder."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,22 +13,25 @@ from icdp.sources.own.drive import DriveFiles, read_log
 from icdp.sources.own.roads import read_map
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
+UNREAD_ENDINGS = r"\.(xlsx?|ods|txt|feather|[ct]sv\.(txt|gz|xz|bz2|zst|zip))"
 
 
 def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadable]:
     listing = cache(lambda folder: sorted(folder.glob("[!.]*")))
     drives_on: dict[Path, list[DriveFiles]] = defaultdict(list)
     for file in files:
-        if _is_table(file, "tracks"):
+        if _is_table(file, "tracks") or _is_unread_table(file, "tracks"):
             try:
-                drive = DriveFiles(file, *(_table(listing(file.parent), name) for name in ("lights", "tags")))
-                _table(listing(file.parent), "tracks")
-                folders = [file.parent, *([maps] if maps else file.parent.parents)]
-                drives_on[_map_file(map(listing, folders))].append(drive)
+                tracks, lights, tags = (_table(listing(file.parent), name) for name in DriveFiles._fields)
+                if file == tracks:
+                    folders = [file.parent, *([maps] if maps else file.parent.parents)]
+                    drives_on[_map_file(map(listing, folders))].append(DriveFiles(file, lights, tags))
             except IcdpError as error:
                 yield Unreadable(file, str(error))
     for map_file, drives in drives_on.items():
-        map_job = MapJob(name=map_file.parent.name, files=(map_file,), read=partial(read_map, map_file, drives))
+        map_job = MapJob(
+            name=map_file.parent.name, files=(map_file,), read=partial(read_map, map_file, drives), shaped_by_logs=True
+        )
         for drive in drives:
             read, own = partial(read_log, drive, map_job.name), tuple(filter(None, drive))
             job = LogJob(name=drive.name, drive=drive.name, role=None, files=own, map=map_job, read=read)
@@ -38,6 +42,10 @@ def _is_table(file: Path, name: str) -> bool:
     return file.stem.lower() == name and file.suffix.lower() in SUFFIXES
 
 
+def _is_unread_table(file: Path, name: str) -> bool:
+    return bool(re.fullmatch(name + UNREAD_ENDINGS, file.name.lower()))
+
+
 def _only(files: list[Path]) -> Path | None:
     if len(files) > 1:
         raise IcdpError(f"{files[0].parent} holds both {files[0].name} and {files[1].name}; keep one")
@@ -45,7 +53,11 @@ def _only(files: list[Path]) -> Path | None:
 
 
 def _table(listing: list[Path], name: str) -> Path | None:
-    return _only([file for file in listing if _is_table(file, name)])
+    """One in a format that we do not read is refused: passing over it would lose a drive, or what it excludes."""
+    table = _only([file for file in listing if _is_table(file, name)])
+    if table is None and (unread := [file for file in listing if _is_unread_table(file, name)]):
+        raise IcdpError(f"{unread[0]} is in a format that icdp does not read; save it as {name}.csv or {name}.parquet")
+    return table
 
 
 def _map_file(listings: Iterator[list[Path]]) -> Path:

@@ -108,6 +108,11 @@ def _lights_by_frame(path: Path, clock_us: np.ndarray, map: Map) -> np.ndarray:
         for name in lanes.tolist():
             if lane_id(name) not in entries:
                 raise IcdpError(f"lane {name!r} is not in the map")
+            if not map.segments["signalled"][entries[lane_id(name)]]:
+                raise IcdpError(
+                    f"lane {name!r} has no light in the stored map, as no earlier drive showed one; "
+                    "ingest all of the map's drives together, with --replace"
+                )
         for name in states.tolist():
             if keyword(name) not in LIGHT_STATES:
                 raise unknown("state", name, LIGHT_STATES)

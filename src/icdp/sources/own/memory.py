@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from icdp.errors import IcdpError, unknown
+from icdp.sources.own import SUFFIXES
 
 TABLES = ("tracks", "lanes", "lights", "tags")
 
@@ -52,7 +53,10 @@ def _write_drive(name: str, tables: Any, root: Path) -> None:
 def _write(table: Any, folder: Path, kind: str) -> Path:
     try:
         if isinstance(table, str | Path):
-            return Path(shutil.copyfile(table, folder / f"{kind}{Path(table).suffix}"))
+            source = Path(table).expanduser()
+            if source.suffix.lower() not in SUFFIXES:
+                raise IcdpError(f"{source} is not a table that icdp reads; give a {' or '.join(SUFFIXES)} file")
+            return Path(shutil.copyfile(source, folder / f"{kind}{source.suffix}"))
         if isinstance(table, np.ndarray) and table.dtype.names:
             table = {name: table[name] for name in table.dtype.names}
         columns = pa.table(_broadcast(table) if isinstance(table, Mapping) else table)

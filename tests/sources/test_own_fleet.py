@@ -1,0 +1,84 @@
+"""A fleet's store over several ingests: drives are mended and added, and maps change."""
+
+import pytest
+from sources.roads import bend_drive, bend_lanes, write_csv
+
+import icdp
+from icdp.store.reader import Store
+
+RED_LIGHT = [{"time": 1, "lane": "right-b", "state": "red"}]
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """One drive, on a map with no speed limits."""
+    write_csv(tmp_path / "fleet/lanes.csv", bend_lanes())
+    write_csv(tmp_path / "fleet/monday/tracks.csv", bend_drive(8))
+    return tmp_path / "fleet"
+
+
+@pytest.fixture
+def ingest(fleet, tmp_path):
+    return lambda paths=fleet, store="store", **options: icdp.ingest(paths, tmp_path / store, workers=1, **options)
+
+
+def digests(folder):
+    store = Store(folder)
+    return {name: entry.digest for name, entry in (store.maps | store.logs).items()}
+
+
+def test_a_first_ingest_that_failed_leaves_no_mark_on_the_map(ingest, fleet, tmp_path):
+    write_csv(fleet / "monday/tracks.csv", [row | {"heading": row["heading"] * 57.3} for row in bend_drive(8)])
+    with pytest.raises(icdp.IcdpError, match="degrees"):
+        ingest()
+    write_csv(fleet / "monday/tracks.csv", bend_drive(8))
+    ingest()
+    ingest(store="fresh")
+    assert digests(tmp_path / "store") == digests(tmp_path / "fresh")
+    assert Store(tmp_path / "store").maps["fleet"].speed_limits == 1
+
+
+def test_a_light_that_the_stored_map_lacks_waits_until_the_map_is_made_again(ingest, fleet, tmp_path):
+    ingest()
+    write_csv(fleet / "tuesday/tracks.csv", bend_drive(8))
+    write_csv(fleet / "tuesday/lights.csv", RED_LIGHT)
+    assert "'right-b' has no light in the stored map" in ingest().failed["tuesday"]
+    outcome = ingest(replace=True)
+    assert (outcome.replaced, outcome.added) == (["monday"], ["tuesday"])
+    ingest(store="fresh")
+    assert digests(tmp_path / "store") == digests(tmp_path / "fresh")
+
+
+def test_replacing_one_drive_keeps_the_limits_that_all_of_them_gave(ingest, fleet, tmp_path):
+    write_csv(fleet / "tuesday/tracks.csv", bend_drive(8, speed=20))
+    ingest()
+    before = digests(tmp_path / "store")
+    write_csv(fleet / "monday/tracks.csv", bend_drive(9))
+    assert ingest(fleet / "monday", replace=True).replaced == ["monday"]
+    assert digests(tmp_path / "store")["fleet"] == before["fleet"]
+
+
+def test_the_same_drive_on_another_map_is_a_change(ingest, tmp_path):
+    ingest()
+    maps = write_csv(tmp_path / "survey/lanes.csv", bend_lanes(speed_limit=9)).parent
+    with pytest.raises(icdp.IcdpError, match="on the map fleet, not survey; add --replace"):
+        ingest(maps=maps)
+    assert ingest(maps=maps, replace=True).replaced == ["monday"]
+    assert Store(tmp_path / "store").logs["monday"].map_name == "survey"
+
+
+@pytest.mark.parametrize("name", ["tracks.csv.gz", "Tracks.xlsx", "tags.csv.txt", "lights.ods"])
+def test_a_table_in_another_format_is_never_passed_over(ingest, fleet, name):
+    write_csv(fleet / "tuesday" / name, RED_LIGHT)
+    if not name.lower().startswith("tracks"):
+        write_csv(fleet / "tuesday/tracks.csv", bend_drive(8))
+    (fleet / "monday/tracks.xlsx").write_text("the workbook that tracks.csv was saved from")
+    outcome = ingest()
+    (cause,) = outcome.failed.values()
+    assert outcome.added == ["monday"] and f"{name} is in a format that icdp does not read" in cause
+
+
+def test_nor_is_one_that_is_named_from_python(ingest, fleet):
+    tables = {"tracks": fleet / "monday/tracks.csv", "tags": write_csv(fleet / "notes.dat", RED_LIGHT)}
+    with pytest.raises(icdp.IcdpError, match=r"notes\.dat is not a table that icdp reads"):
+        ingest({"lanes": fleet / "lanes.csv", "monday": tables})
