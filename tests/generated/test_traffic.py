@@ -9,9 +9,8 @@ import shapely
 from icdp.scene.traffic import PEDESTRIAN, RED, TRAFFIC_CONE, VEHICLE
 from icdp.scene.vehicle import PACIFICA, TRUCK, Vehicle
 from icdp.sources.generated import trials
-from icdp.sources.generated.everyday import everyday
+from icdp.sources.generated.everyday import ROADS, everyday
 from icdp.sources.generated.junctions import unprotected_turn
-from icdp.sources.generated.maps import ROADS
 from icdp.sources.generated.network import network_of
 from icdp.sources.generated.obstacles import place_obstacles
 from icdp.sources.generated.people import driver

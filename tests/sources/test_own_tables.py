@@ -10,6 +10,7 @@ from sources.roads import read_only_log, write_drive
 
 from icdp.errors import IcdpError
 from icdp.sources import tables
+from icdp.sources.cells import number
 from icdp.store.records import encode_log, encode_map
 
 
@@ -81,7 +82,7 @@ def test_rows_may_be_shuffled_and_repeated(drive):
 
 @pytest.mark.parametrize("cells", ["1,234,567.5 | −2.5", "1.234.567,5 | -2,5", "1 234 567,5 | -2,5"])
 def test_thousands_separators_are_read_where_they_cannot_be_mistaken(cells):
-    assert tables.number(pyarrow.array(cells.split("|"))).to_pylist() == [1_234_567.5, -2.5]
+    assert number(pyarrow.array(cells.split("|"))).to_pylist() == [1_234_567.5, -2.5]
 
 
 @pytest.mark.parametrize(
@@ -100,14 +101,14 @@ def test_thousands_separators_are_read_where_they_cannot_be_mistaken(cells):
 def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, message):
     (tmp_path / "table.csv").write_bytes(content)
     with pytest.raises(IcdpError, match=rf"table\.csv: .*{message}"):
-        tables.read_table(tmp_path / "table.csv", {"x": tables.number, "y": tables.number})
+        tables.read_table(tmp_path / "table.csv", {"x": number, "y": number})
 
 
 def test_tables_over_the_limits_are_refused(drive, monkeypatch):
     with (drive / "huge.csv").open("wb") as file:
         file.truncate(tables.MOST_BYTES + 1)
     with pytest.raises(IcdpError, match="over the limit of 4 GiB"):
-        tables.read_table(drive / "huge.csv", {"x": tables.number})
+        tables.read_table(drive / "huge.csv", {"x": number})
     monkeypatch.setattr(tables, "MOST_ROWS", 300)
     with pytest.raises(IcdpError, match="over the limit of 300 rows"):
-        tables.read_table(drive / "tracks.csv", {"x": tables.number})
+        tables.read_table(drive / "tracks.csv", {"x": number})

@@ -22,11 +22,12 @@ from icdp.scene.traffic import (
     VEHICLE,
 )
 from icdp.scene.vehicle import Vehicle
+from icdp.sources.cells import integer, number, text
 from icdp.sources.drivers import build_log
 from icdp.sources.job import LogJob, MapJob, Unreadable
 from icdp.sources.lane_map import map_from_lanes
 from icdp.sources.lanes import lane_between
-from icdp.sources.tables import Table, blaming, integer, number, read_table, text
+from icdp.sources.tables import Table, blaming, read_table
 from icdp.sources.tracks import Tracks
 from icdp.store.roles import ROLES
 
@@ -121,11 +122,8 @@ def read_motion(path: Path, name: str, map: Map) -> Log:
         path, {"track_id": text, "object_type": text, "timestep": integer} | dict.fromkeys(numbers, number)
     )
     with blaming(path):
-        (names, track), (types, type_of), frame = (
-            table.labels("track_id"),
-            table.labels("object_type"),
-            table["timestep"],
-        )
+        (names, track), (types, type_of) = table.labels("track_id"), table.labels("object_type")
+        frame = table["timestep"]
         if RECORDER not in names or frame.min() < 0 or frame.max() >= MOTION_STEPS:
             raise IcdpError(f"a scenario needs a track {RECORDER}, and timesteps from 0 to {MOTION_STEPS - 1}")
         recorder, first_rows = names.tolist().index(RECORDER), np.unique(track, return_index=True)[1]

@@ -13,14 +13,16 @@ from icdp.scene.map import Map
 from icdp.scene.route import AHEAD_M, block_lengths, has_gap
 from icdp.scene.traffic import VEHICLE, Traffic, build_traffic
 from icdp.scene.vehicle import Vehicle
+from icdp.sources.cuts import Cut, end_to_end, one_scenario, starting_at
 from icdp.sources.stretches import Stretch, spans, stretches_of
 from icdp.sources.tagging import TYPES, frame_types, scenario_type
 from icdp.sources.tracks import BARRED, MASKED, POSITION, Tracks, completed
 
-SCENARIO_FRAMES, SHORTEST_SCENARIO_FRAMES = 151, 61  # 15 s and 6 s
 LEG_FRAMES = 200
 PARKED_M = 2.0
 EXCLUDE = "exclude"
+RECORDER_UNFIT = "frames of the recording vehicle left out: off the lanes, excluded, or too few in a row"
+SIDEWAYS = "inferred routes that step sideways where the map has no link"
 
 
 class Tag(NamedTuple):
@@ -61,7 +63,7 @@ def build_log(
     traffic, barred = _traffic(tracks), tracks.flagged(BARRED)
     notes: Counter[str] = Counter(tracks.notes)
     stretches: list[Stretch] = []
-    scenarios: list[tuple[int, int, int]] = []
+    cuts: list[Cut] = []
     for track, rows in _candidates(tracks, recorder, borrow, notes, cast):
         frames, vehicle = tracks.frame[rows], recorder_vehicle if track == recorder else None
         ego = cast.get(track) if cast else None
@@ -69,20 +71,21 @@ def build_log(
         unfit = barred[rows] | _excluded(track, frames, tags)
         own = list(stretches_of(map, track, frames, tracks.time_us[frames], tracks.state[rows], unfit, vehicle))
         if ego:
-            cut = _starting_at(own, ego.starts)
+            own_cuts = starting_at(own, ego.starts)
+        elif track == recorder:
+            own_cuts = end_to_end(own)
+            notes[RECORDER_UNFIT] += len(frames) - sum(len(stretch.states) for stretch in own)
         else:
-            cut = _end_to_end(own, len(frames), notes) if track == recorder else _one_scenario(own, notes)
-        scenarios += [(len(stretches) + driver, start, count) for driver, start, count in cut]
+            own_cuts = one_scenario(own, notes)
+        cuts += [cut._replace(driver=len(stretches) + cut.driver) for cut in own_cuts]
         stretches += own
-    notes["inferred routes that step sideways where the map has no link"] += sum(
-        has_gap(map, s.route) for s in stretches
-    )
+    notes[SIDEWAYS] += sum(has_gap(map, stretch.route) for stretch in stretches)
 
     derived = [frame_types(map, traffic, stretch.first_frame, stretch.states) for stretch in stretches]
     tags = [tag for tag in tags if tag.name != EXCLUDE]
     types = tuple(sorted({*TYPES, *(tag.name for tag in tags)}))
     windows = []
-    for driver, start, count in scenarios:
+    for driver, start, count in cuts:
         first, track_name = stretches[driver].first_frame + start, tracks.names[stretches[driver].track]
         type_name = _given_type(tags, first, count) or scenario_type(derived[driver][start : start + count])
         token = _token(name, track_name, tracks.time_us[first])
@@ -134,39 +137,6 @@ def _excluded(track: int, frames: np.ndarray, tags: Sequence[Tag]) -> np.ndarray
         if tag.name == EXCLUDE and tag.track in (None, track):
             excluded[slice(*np.searchsorted(frames, [tag.start, tag.stop]))] = True
     return excluded
-
-
-def _end_to_end(stretches: list[Stretch], frames: int, notes: Counter[str]) -> list[tuple[int, int, int]]:
-    """Scenarios as (stretch, start, count). Only a stretch too short for a whole one gives a shorter one."""
-    notes["frames of the recording vehicle left out: off the lanes, excluded, or too few in a row"] += frames - sum(
-        len(stretch.states) for stretch in stretches
-    )
-    return [
-        (driver, start, min(SCENARIO_FRAMES, stretch.plannable))
-        for driver, stretch in enumerate(stretches)
-        if stretch.plannable >= SHORTEST_SCENARIO_FRAMES
-        for start in range(0, max(stretch.plannable - SCENARIO_FRAMES, 0) + 1, SCENARIO_FRAMES - 1)
-    ]
-
-
-def _starting_at(stretches: list[Stretch], frames: Sequence[int]) -> list[tuple[int, int, int]]:
-    return [
-        (driver, frame - stretch.first_frame, SCENARIO_FRAMES)
-        for driver, stretch in enumerate(stretches)
-        for frame in frames
-        if 0 <= frame - stretch.first_frame <= stretch.plannable - SCENARIO_FRAMES
-    ]
-
-
-def _one_scenario(stretches: list[Stretch], notes: Counter[str]) -> list[tuple[int, int, int]]:
-    for driver, stretch in enumerate(stretches):
-        if (count := min(SCENARIO_FRAMES, stretch.plannable)) >= SHORTEST_SCENARIO_FRAMES:
-            if stretch.on_road[:count].all():
-                return [(driver, 0, count)]
-            notes["vehicles with no scenario: the human leaves the road"] += 1
-            return []
-    notes["vehicles with no scenario: under 6 s on the lanes before a plan would run off the map"] += 1
-    return []
 
 
 def _given_type(tags: Sequence[Tag], first: int, count: int) -> str | None:

@@ -12,9 +12,10 @@ from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import PEDESTRIAN, STEP_US, VEHICLE
 from icdp.sources import lanelet2
+from icdp.sources.cells import integer, number, text
 from icdp.sources.drivers import build_log
 from icdp.sources.job import LogJob, MapJob, Unreadable
-from icdp.sources.tables import blaming, integer, number, read_table, text
+from icdp.sources.tables import blaming, read_table
 from icdp.sources.tracks import SIZE, Tracks
 
 PEDESTRIAN_SIZE_M = 0.6  # the dataset gives none, and does not tell pedestrians from cyclists
@@ -24,8 +25,8 @@ MOST_FRAMES = 1_000_000
 def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadable]:
     for file in files:
         if match := re.fullmatch(r"vehicle_tracks_(\d+)\.csv", file.name):
-            site = file.absolute().parent.name
-            folders = [maps, maps / "maps"] if maps else [parent / "maps" for parent in file.absolute().parents[:3]]
+            site = file.parent.name
+            folders = [maps, maps / "maps"] if maps else [parent / "maps" for parent in file.parents[:3]]
             map_file = next((path for folder in folders if (path := folder / f"{site}.osm").is_file()), None)
             if map_file is None:
                 yield Unreadable(file, f"its map {site}.osm is not in {folders[-1]}; name the maps' folder with --maps")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from icdp.errors import IcdpError, unknown
+from icdp.sources.cells import text
 from icdp.sources.job import LogJob
-from icdp.sources.tables import blaming, read_table, text
+from icdp.sources.tables import blaming, read_table
 from icdp.store.index import Index
 from icdp.store.roles import ROLES
 

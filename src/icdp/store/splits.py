@@ -110,12 +110,9 @@ def _by_names(store: Store, names: Sequence[str]) -> Split:
     if not choices:
         cause = f"no log or scenario there is named {missing[0]!r}" if missing else "its logs hold no scenario"
         raise IcdpError(f"{cause} (the file has {len(names):,} names)")
-    notes = (
-        [f"{len(missing):,} of the {len(names):,} names in the list were not found, such as {missing[0]!r}"]
-        if missing
-        else []
-    )
-    listed = len(names) if len(tokens) == len(names) else None
+    listed, notes = len(names) if len(tokens) == len(names) else None, []
+    if missing:
+        notes.append(f"{len(missing):,} of the {len(names):,} names in the list were not found, such as {missing[0]!r}")
     return Split(choices=choices, listed=listed, missing=missing, official=_official_list(choices), notes=notes)
 
 
@@ -213,6 +210,5 @@ def _missing_logs(
         present = Counter(entry.drive for entry in entries)
         drives = {name: drive.logs for name, drive in nuplan_drives().items() if drive.role == role}
         missing, wanted = [name for name, logs in drives.items() if present[name] != logs], sum(drives.values())
-    return missing, [f"the store has {len(entries):,} of the {wanted:,} logs that the filter draws from"] * bool(
-        missing
-    )
+    note = f"the store has {len(entries):,} of the {wanted:,} logs that the filter draws from"
+    return missing, [note] if missing else []

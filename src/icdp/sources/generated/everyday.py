@@ -6,16 +6,25 @@ import numpy as np
 
 from icdp.errors import IcdpError
 from icdp.scene.scenario import PAST
-from icdp.sources.drivers import SCENARIO_FRAMES
-from icdp.sources.generated.maps import ROADS
+from icdp.sources.cuts import SCENARIO_FRAMES
+from icdp.sources.generated.junctions import roundabout, signalled, unprotected_turn
 from icdp.sources.generated.network import Network, network_of
 from icdp.sources.generated.obstacles import place_obstacles
+from icdp.sources.generated.open_roads import curved, merge, multi_lane
 from icdp.sources.generated.people import arrivals
 from icdp.sources.generated.recording import Order, Play
 from icdp.sources.generated.road import run_out
 from icdp.sources.generated.simulation import ROOM, SPEED, simulate_traffic
 from icdp.sources.stretches import PLAN_FRAMES
 
+ROADS = {
+    "multi-lane": multi_lane,
+    "merge": merge,
+    "unprotected-turn": unprotected_turn,
+    "signalled": signalled,
+    "roundabout": roundabout,
+    "curved": curved,
+}
 WARM_UP_FRAMES, FRAMES = 300, 601
 LEAST_TRAVEL_M = 10.0  # a scenario spent at a red light tells no planner from another
 ATTEMPTS = 50
@@ -39,7 +48,7 @@ def everyday(order: Order) -> Play:
                 obstacles=obstacles,
                 starts=starts,
             )
-    raise IcdpError(f"the vehicle gets too little way on a {kind} map to give {order.scenarios} scenarios")
+    raise IcdpError(f"the vehicle gets too little way on a {kind} map; check its top speed and other limits")
 
 
 def _choose_starts(

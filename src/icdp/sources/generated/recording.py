@@ -10,7 +10,8 @@ from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import STEP_US
 from icdp.scene.vehicle import Vehicle
-from icdp.sources.drivers import EXCLUDE, SCENARIO_FRAMES, Ego, Tag, build_log
+from icdp.sources.cuts import SCENARIO_FRAMES
+from icdp.sources.drivers import EXCLUDE, Ego, Tag, build_log
 from icdp.sources.generated.obstacles import Obstacle
 from icdp.sources.generated.road import NO_LIGHT, Road, map_of
 from icdp.sources.generated.shapes import direction

@@ -12,7 +12,8 @@ from icdp.scene.map import Map
 from icdp.scene.scenario import PAST
 from icdp.scene.traffic import STEP_S, STEP_US, VEHICLE
 from icdp.scene.vehicle import PACIFICA, Vehicle
-from icdp.sources.drivers import SCENARIO_FRAMES, Ego, Tag, build_log
+from icdp.sources.cuts import SCENARIO_FRAMES
+from icdp.sources.drivers import Ego, Tag, build_log
 from icdp.sources.generated.recording import Order
 from icdp.sources.generated.road import Road, empty_road, map_of, speed_limit
 from icdp.sources.generated.shapes import SPINE_STEP_M, beside, direction, part, winding

@@ -5,7 +5,7 @@ import numpy as np
 from icdp.scene.scenario import PAST
 from icdp.scene.traffic import STEP_S
 from icdp.scene.vehicle import TRUCK
-from icdp.sources.drivers import SCENARIO_FRAMES
+from icdp.sources.cuts import SCENARIO_FRAMES
 from icdp.sources.generated.network import Network, network_of
 from icdp.sources.generated.open_roads import curved, multi_lane
 from icdp.sources.generated.people import any_vehicle, driver, plan_stop
@@ -68,12 +68,8 @@ def curves(order: Order) -> Play:
 def _ego(order: Order, station: float) -> np.void:
     """It keeps its lane unless told otherwise."""
     agent = driver(order.rng, order.vehicle or TRUCK, course=0, boldness=0.5)
-    agent["ego"], agent["pace"], agent["station"], agent["calm_until"] = (
-        True,
-        order.rng.uniform(0.85, 0.95),
-        station,
-        NEVER,
-    )
+    agent["ego"], agent["calm_until"] = True, NEVER
+    agent["pace"], agent["station"] = order.rng.uniform(0.85, 0.95), station
     return agent
 
 

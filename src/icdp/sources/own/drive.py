@@ -11,12 +11,13 @@ from icdp.scene.lane_names import entry_rows, lane_id
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.scene.traffic import GREEN, RED, UNKNOWN, YELLOW
+from icdp.sources.cells import seconds, text
 from icdp.sources.drivers import EXCLUDE, Tag, build_log
 from icdp.sources.levels import near_other_level, off_level
 from icdp.sources.own.clock import TOLERANCE_US, on_clock
 from icdp.sources.own.mistakes import check_on_map, checked_motion
 from icdp.sources.own.rows import keyword, microseconds, read_rows
-from icdp.sources.tables import MOST_ROWS, Table, blaming, read_table, seconds, text
+from icdp.sources.tables import MOST_ROWS, Table, blaming, read_table
 from icdp.sources.tracks import POSITION, Tracks
 
 LIGHT_STATES = {"green": GREEN, "yellow": YELLOW, "amber": YELLOW, "red": RED, "unknown": UNKNOWN, "off": UNKNOWN}

@@ -12,12 +12,13 @@ from icdp.errors import IcdpError
 from icdp.scene.lane_names import lane_id
 from icdp.scene.map import Map
 from icdp.sources import lanelet2
+from icdp.sources.cells import number, text
 from icdp.sources.lane_map import map_from_lanes
 from icdp.sources.lanes import SHORTEST_EDGE_M, Lane, arcs, lane_around
 from icdp.sources.own.drive import DriveFiles, read_lights
 from icdp.sources.own.limits import settle_limits
 from icdp.sources.own.mistakes import looks_like_degrees
-from icdp.sources.tables import Table, blaming, number, read_table, text
+from icdp.sources.tables import Table, blaming, read_table
 
 WIDEST_LANE_M = 30.0
 HIGHEST_LIMIT = 45.0  # m/s; 50 and above are town limits in km/h

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from icdp.errors import IcdpError, unknown
 from icdp.scene.traffic import BARRIER, BICYCLE, CZONE_SIGN, GENERIC_OBJECT, PEDESTRIAN, TRAFFIC_CONE, VEHICLE
-from icdp.sources.tables import Table, blaming, number, read_table, seconds, text
+from icdp.sources.cells import number, seconds, text
+from icdp.sources.tables import Table, blaming, read_table
 from icdp.sources.tracks import HEADING
 
 EGO = "ego"
