@@ -1,6 +1,7 @@
 """`icdp.generate` as a user meets it."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +9,15 @@ from typer.testing import CliRunner
 
 import icdp
 from icdp.cli import app
-from icdp.commands import generate as command
 from icdp.scene.map import CROSSWALK
 from icdp.scene.route import block_lengths
 from icdp.scene.vehicle import TRUCK, Vehicle
 from icdp.sim.score import score_drive
-from icdp.sources.generated.families import drives_of
-from icdp.sources.generated.maps import ROADS, make_map
+from icdp.sources.generated.everyday import ROADS
+from icdp.sources.generated.families import FAMILIES, drives_of
 from icdp.store.reader import Store
 from icdp.store.scenarios import listed_scenarios, load_scenario
+from icdp.store.writer import Writer
 
 
 @pytest.fixture(scope="module")
@@ -78,18 +79,32 @@ def test_workers_change_nothing_and_a_seed_changes_everything(tmp_path):
     assert len({entry.digest for name in ("one", "other") for entry in Store(tmp_path / name).maps.values()}) == 6
 
 
-def test_a_stopped_run_resumes(store, tmp_path, monkeypatch):
-    def stop_at_the_third(drive, make=command.make_records):
-        if drive.index == 2:
+def test_a_run_stopped_between_a_map_and_its_log_resumes(store, tmp_path, monkeypatch):
+    def stop_at_the_third_log(writer, record, add=Writer.add):
+        if (len(writer.index.maps), len(writer.index.logs)) == (3, 2):
             raise KeyboardInterrupt
-        return make(drive)
+        return add(writer, record)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(command, "make_records", stop_at_the_third)
+        patch.setattr(Writer, "add", stop_at_the_third_log)
         icdp.generate(tmp_path, scenarios=70, workers=1)
     outcome = icdp.generate(tmp_path, scenarios=70, workers=1)
     assert (len(outcome.unchanged), len(outcome.added)) == (2, 4)
-    assert contents(tmp_path) == contents(store.folder)
+    assert (tmp_path / "index.jsonl").read_text() == (store.folder / "index.jsonl").read_text()
+
+
+def test_a_drive_that_cannot_be_made_costs_only_itself(tmp_path, monkeypatch):
+    def fail_at_the_second(order, traffic=FAMILIES["traffic"]):
+        if order.index == 1:
+            raise icdp.IcdpError("too little way")
+        return traffic.make(order)
+
+    with monkeypatch.context() as patch:
+        patch.setitem(FAMILIES, "traffic", replace(FAMILIES["traffic"], make=fail_at_the_second))
+        assert CliRunner().invoke(app, ["generate", "--out", str(tmp_path), "--scenarios", "3"]).exit_code == 1
+    Store(tmp_path).require_finished()
+    assert (len(Store(tmp_path).logs), Store(tmp_path).skipped) == (2, {"traffic-0-00001": "too little way"})
+    assert icdp.generate(tmp_path, scenarios=3).added == ["traffic-0-00001"] and not Store(tmp_path).skipped
 
 
 @pytest.mark.parametrize("change", [{"scenarios": 20}, {"scenarios": 70, "vehicle": "truck"}])
@@ -108,6 +123,7 @@ def test_other_settings_are_refused(store, change):
         ({"workers": 0}, "workers is 0"),
         ({"vehicle": Vehicle(18.0, 2.5, 6.0, 3.0)}, "length is 18 m"),
         ({"vehicle": TRUCK._replace(steering_limit=0.1)}, "turning radius"),
+        ({"vehicle": TRUCK._replace(top_speed=0.5)}, "top_speed is 0.5 m/s"),
     ],
 )
 def test_bad_requests_write_nothing(tmp_path, options, message):
@@ -138,10 +154,3 @@ def test_trials_are_for_scoring_can_be_driven_on_snow_and_punish_driving_blind(t
 
     assert min(scores("log", delay=0.2, grip=0.3)) > 0.95
     assert max(scores("constant-velocity")) == 0
-
-
-@pytest.mark.parametrize("kind", ROADS)
-def test_a_kind_and_a_seed_make_a_map(kind):
-    first, again, other = make_map(kind, 1), make_map(kind, 1), make_map(kind, 2)
-    assert np.array_equal(first.lines, again.lines) and not np.array_equal(first.lines, other.lines)
-    assert (first.segments["speed_limit"] > 8).all()

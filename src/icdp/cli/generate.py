@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 
 def generate(
@@ -26,4 +26,5 @@ def generate(
     """Generate traffic on random maps into a store. It needs no dataset."""
     import icdp
 
-    icdp.generate(out, scenarios=scenarios, family=family, seed=seed, vehicle=vehicle, workers=workers)
+    if icdp.generate(out, scenarios=scenarios, family=family, seed=seed, vehicle=vehicle, workers=workers).failed:
+        raise Exit(1)

@@ -3,20 +3,21 @@
 from pathlib import Path
 
 from icdp.errors import IcdpError, unknown
-from icdp.progress import progress, say
+from icdp.progress import progress
 from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
 from icdp.sources.generated.families import FAMILIES, Drive, drives_of, make_records
 from icdp.sources.generated.road import turning_radius
 from icdp.sources.intake import Outcome
-from icdp.sources.summary import describe_roles
+from icdp.sources.summary import describe_logs, nothing_stored
 from icdp.store.index import Index
-from icdp.store.writer import writing
+from icdp.store.writer import Record, Writer, writing
 from icdp.workers import worker_pool
 
 MOST_SCENARIOS = 1_000_000
 LARGEST_M = {"length": 13.0, "width": 3.0, "turning radius": 15.0}
+LEAST_TOP_SPEED = 1.0  # m/s; the human must get somewhere in a scenario
 DRIVES_PER_WORKER = 12  # fewer are made sooner than a process starts
 
 
@@ -29,7 +30,11 @@ def generate(
     vehicle: str | Path | Vehicle | None = None,
     workers: int | None = None,
 ) -> Outcome:
-    """Add generated drives to the store `out`, or finish an earlier call's. The options are `icdp generate`'s."""
+    """Add generated drives to the store `out`, or finish an earlier call's. The options are `icdp generate`'s.
+
+    A drive that the vehicle cannot drive is named in the result's `failed`, and the rest are kept. If all fail,
+    this raises.
+    """
     store, drives = Path(out).expanduser(), _drives(family.lower().replace("_", "-"), scenarios, seed, vehicle)
     count = min(core_count(), len(drives) // DRIVES_PER_WORKER + 1) if workers is None else min(workers, len(drives))
     with worker_pool(count) as pool, writing(store) as writer:
@@ -37,13 +42,25 @@ def generate(
         outcome = Outcome(unchanged=[drive.name for drive in drives if drive.name in writer.index.logs])
         missing = [drive for drive in drives if drive.name not in writer.index.logs]
         with progress("generating", len(drives), unit="drives", done=len(outcome.unchanged)) as bar:
-            for map, log in pool.map(make_records, missing):
-                writer.add(map)
-                outcome.added.append(writer.add(log).name)
+            for drive, records in zip(missing, pool.map(make_records, missing), strict=True):
+                if isinstance(records, str):
+                    outcome.failed[drive.name] = records
+                else:
+                    outcome.added.append(_add_drive(writer, *records))
                 bar.advance()
-    say(f"{store}: {len(outcome.added):,} added, {len(outcome.unchanged):,} unchanged")
-    describe_roles(writer.index)
+        writer.skip(outcome.failed)
+    if not (outcome.added or outcome.unchanged):
+        raise nothing_stored(outcome)
+    describe_logs(store, writer.index, outcome)
     return outcome
+
+
+def _add_drive(writer: Writer, map: Record, log: Record) -> str:
+    # A stopped run may have left the map. Writing it again would make the writer move a whole file to reclaim it.
+    stored = writer.index.maps.get(map.entry.name)
+    if stored is None or stored.digest != map.entry.digest:
+        writer.add(map)
+    return writer.add(log).name
 
 
 def _drives(family: str, scenarios: int | None, seed: int, vehicle: str | Path | Vehicle | None) -> list[Drive]:
@@ -59,6 +76,8 @@ def _drives(family: str, scenarios: int | None, seed: int, vehicle: str | Path |
 
 
 def _require_fit(vehicle: Vehicle) -> None:
+    if vehicle.top_speed < LEAST_TOP_SPEED:
+        raise IcdpError(f"the vehicle's top_speed is {vehicle.top_speed:g} m/s; give at least {LEAST_TOP_SPEED:g}")
     measures = {"length": vehicle.length, "width": vehicle.width, "turning radius": turning_radius(vehicle)}
     for name, metres in measures.items():
         if metres > LARGEST_M[name]:

@@ -18,7 +18,7 @@ from icdp.sources.intake import Intake, Outcome
 from icdp.sources.job import LogJob
 from icdp.sources.own.memory import as_folder
 from icdp.sources.role_list import chosen_roles, read_role_list
-from icdp.sources.summary import nothing_ingested, summarise
+from icdp.sources.summary import nothing_stored, summarise
 from icdp.store.index import Index
 from icdp.store.reader import MANIFEST, VERSION
 from icdp.store.roles import assign_roles
@@ -56,7 +56,7 @@ def ingest(
         if patterns:
             read_manifest(store / MANIFEST, "store", VERSION)
         elif not jobs:
-            raise nothing_ingested(outcome)
+            raise nothing_stored(outcome)
 
         count = min(core_count() if workers is None else workers, max(len(jobs), 1))
         pool, writer = stack.enter_context(worker_pool(count, scheduler)), stack.enter_context(writing(store))
@@ -65,9 +65,10 @@ def ingest(
             outcome.removed = _matching(writer.index, patterns)
             writer.remove(outcome.removed)
         Intake(writer=writer, pool=pool, outcome=outcome, roles=assigned, replace=replace, thin=thin).run(jobs)
-        _record_skipped(writer.index, outcome, jobs)
+        found = {str(path) for job in jobs for path in (*job.files, *job.files[0].parents)}
+        writer.skip(outcome.failed, mended=found)
     if not (outcome.added or outcome.replaced or outcome.unchanged or outcome.removed):
-        raise nothing_ingested(outcome)
+        raise nothing_stored(outcome)
     summarise(store, writer.index, outcome)
     return outcome
 
@@ -106,10 +107,3 @@ def _matching(index: Index, patterns: Sequence[str]) -> list[str]:
             raise unknown("log or drive", pattern, difflib.get_close_matches(pattern, logs_of, cutoff=0))
         logs.update(*(logs_of[name] for name in names))
     return sorted(logs)
-
-
-def _record_skipped(index: Index, outcome: Outcome, jobs: Sequence[LogJob]) -> None:
-    found = {str(path) for job in jobs for path in (*job.files, *job.files[0].parents)}
-    causes = {name: cause for name, cause in index.skipped.items() if name not in found}
-    causes |= outcome.failed
-    index.skipped = {name: cause for name, cause in causes.items() if name not in index.logs}

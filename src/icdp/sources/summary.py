@@ -1,4 +1,4 @@
-"""What ingest tells the user at the end."""
+"""What ingest and generate tell the user at the end."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -25,22 +25,22 @@ def _failures(outcome: Outcome) -> list[str]:
     return lines
 
 
-def nothing_ingested(outcome: Outcome) -> IcdpError:
+def nothing_stored(outcome: Outcome) -> IcdpError:
     lines = _failures(outcome)
-    return IcdpError("\n".join(["nothing was ingested:"] * (len(lines) > 1) + lines))
+    return IcdpError("\n".join(["nothing was stored:"] * (len(lines) > 1) + lines))
 
 
 def summarise(store: Path, index: Index, outcome: Outcome) -> None:
-    for line in _failures(outcome):
-        warn(f"left out {line}")
-    counts = {what: len(names) for what, names in vars(outcome).items() if names}
-    say(f"{store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
-    describe_roles(index)
+    describe_logs(store, index, outcome)
     _warn_of_empty_roles(index)
     _describe_maps(index)
 
 
-def describe_roles(index: Index) -> None:
+def describe_logs(store: Path, index: Index, outcome: Outcome) -> None:
+    for line in _failures(outcome):
+        warn(f"left out {line}")
+    counts = {what: len(names) for what, names in vars(outcome).items() if names}
+    say(f"{store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]
         hours, scenarios = sum(log.seconds for log in logs) / 3600, sum(log.scenarios for log in logs)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -120,6 +120,11 @@ class Writer:
         self._save_index()
         self._reclaim()
 
+    def skip(self, causes: Mapping[str, str], mended: Container[str] = ()) -> None:
+        """Record why logs or files were left out. Forget those that are `mended`, or are in the store by now."""
+        skipped = {name: cause for name, cause in self.index.skipped.items() if name not in mended} | dict(causes)
+        self.index.skipped = {name: cause for name, cause in skipped.items() if name not in self.index.logs}
+
     def commit(self) -> None:
         """Make all that was written safe, and visible to other machines."""
         self._sync()
@@ -198,7 +203,7 @@ def _writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise IcdpError(
-            f"cannot write {path}: {error.strerror}; the finished logs are kept, so make room and run the command again"
+            f"cannot write {path}: {error.strerror}; the finished logs are kept, so mend that and run the command again"
         ) from error
 
 

@@ -83,13 +83,16 @@ def drives_of(family: str, scenarios: int, seed: int, vehicle: Vehicle | None) -
         yield Drive(family=family, seed=seed, index=index, scenarios=share, vehicle=vehicle)
 
 
-def make_records(drive: Drive) -> tuple[Record, Record]:
-    """The drive's map and log. Its name seeds it, so neither the other drives nor the workers matter."""
+def make_records(drive: Drive) -> tuple[Record, Record] | str:
+    """The drive's map and log, or why it has none. Its name seeds it, so neither other drives nor workers matter."""
     rng = np.random.default_rng(int(_digest(drive.name), 16))
     order = Order(name=drive.name, index=drive.index, scenarios=drive.scenarios, vehicle=drive.vehicle, rng=rng)
-    map, log = FAMILIES[drive.family].make(order)
+    try:
+        map, log = FAMILIES[drive.family].make(order)
+    except IcdpError as error:
+        return str(error)
     if len(log.windows) != drive.scenarios:
-        raise IcdpError(f"the vehicle does not stay on the road in {drive.name}; check its size")
+        return "the vehicle does not stay on the road; check its size and limits"
     facts = {"stamp": drive.stamp, "on_road": count_on_road(map, log.states)}
     return map_record(log.map_name, map, stamp=drive.stamp), log_record(log, drive.role, **facts)
 
