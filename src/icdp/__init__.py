@@ -8,7 +8,7 @@ from typing import Any
 
 from icdp.errors import IcdpError
 
-_COMMANDS = ("demo", "ingest", "generate", "inspect", "train", "eval", "report", "export", "bench")
+_COMMANDS = ("demo", "ingest", "generate", "inspect", "train", "eval", "report", "sweep", "export", "bench")
 
 __all__ = ["IcdpError", *_COMMANDS]
 

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class IcdpError(Exception):
     """A fault in the input or the request. Its message names the cause and the next step."""
+
+
+class Stopped(IcdpError):
+    """The process was told to stop, and has saved its work."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> IcdpError:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from icdp.cli import bench, demo, eval, export, generate, ingest, inspect, report, train
+from icdp.cli import bench, demo, eval, export, generate, ingest, inspect, report, sweep, train
 from icdp.errors import IcdpError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     train.train,
     eval.eval,
     report.report,
+    sweep.sweep,
     export.export,
     bench.bench,
 ):

@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from icdp.commands.report import leave_report
-from icdp.errors import IcdpError, unknown
+from icdp.errors import IcdpError
 from icdp.evaluation.result import Result
-from icdp.evaluation.run import Request, evaluate
+from icdp.evaluation.run import Request, evaluate, modes_named
 from icdp.interplan.families import families_named
 from icdp.planners.choose import choose_planner, refined
 from icdp.planners.degraded import Degradation
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
-from icdp.sim.loop import MODES
 from icdp.store.reader import Store
 from icdp.store.splits import NAMED_SPLITS
 
@@ -55,7 +54,7 @@ def eval(
         raise IcdpError(f"seed is {seed}; give a whole number from 0 to 2⁶³ − 1")
     if not isinstance(planner, str | Path) and (scheduler or (workers or 1) > 1):
         raise IcdpError("other processes cannot be handed a planner class or object; name it as 'module:Class'")
-    modes, opened = _modes(mode), Store(store)
+    modes, opened = modes_named(mode), Store(store)
     chosen = choose_planner(planner, device)
     request = Request(
         planner=refined(chosen) if refine else chosen,
@@ -70,10 +69,3 @@ def eval(
     result = evaluate(request, opened, Path(out), batch_size or request.planner.batch_size, workers, scheduler)
     leave_report(result, opened)
     return result
-
-
-def _modes(mode: str) -> tuple[str, ...]:
-    name = mode.lower().replace("-", "").replace("_", "")
-    if name not in (*MODES, "both"):
-        raise unknown("mode", mode, (*MODES, "both"))
-    return MODES if name == "both" else (name,)

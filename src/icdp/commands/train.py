@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, Stopped
 from icdp.files import claim_folder, write_json
 from icdp.progress import progress, say, silenced, warn
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
+
+if TYPE_CHECKING:
+    from icdp.training.recipe import Request
 
 
 def train(
@@ -32,18 +35,10 @@ def train(
     Settings come from the preset, then the method, the `config` file, `set`, and the other arguments.
     """
     with progress("loading PyTorch"):
-        from icdp.model.checkpoint import checkpoints_of, find_checkpoint
-        from icdp.model.device import choose_device
-        from icdp.store.reader import Store
-        from icdp.training import recipe as recipes
-        from icdp.training.corpus import Corpus
-        from icdp.training.loop import Loop
-        from icdp.training.run import MANIFEST
-        from icdp.training.settings import Settings, read_config
-        from icdp.training.team import join_team
-        from icdp.training.trainer import Trainer
+        from icdp.model.checkpoint import find_checkpoint
+        from icdp.training.recipe import Request
+        from icdp.training.settings import read_config
 
-    folder, logs, place = Path(out), Store(store), choose_device(device)
     named = {"bc_updates": bc_updates, "updates": updates, "seed": seed}
     changes = {**(read_config(Path(config)) if config else {}), **(set or {})}
     changes |= {key: value for key, value in named.items() if value is not None}
@@ -51,8 +46,28 @@ def train(
     method, preset = method or from_file[0], preset or from_file[1]
     parent = find_checkpoint(Path(init)) if init else None
     profile = read_vehicle(vehicle) if vehicle else None
-    request = recipes.Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
+    request = Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
+    carry_out(request, store, Path(out), device)
+    return Path(out)
 
+
+def carry_out(
+    request: "Request", store: Path | str, folder: Path, device: str | None, stage: Path | None = None
+) -> None:
+    """`stage` is a run that has done this one's first updates already, as a sweep arranges."""
+    from icdp.model.checkpoint import checkpoints_of
+    from icdp.model.device import choose_device
+    from icdp.store.reader import Store
+    from icdp.sweeps.handover import take_over
+    from icdp.training import recipe as recipes
+    from icdp.training.corpus import Corpus
+    from icdp.training.loop import Loop
+    from icdp.training.run import MANIFEST
+    from icdp.training.settings import Settings
+    from icdp.training.team import join_team
+    from icdp.training.trainer import Trainer
+
+    logs, place = Store(store), choose_device(device)
     with join_team(place) as team, silenced(not team.leads), ExitStack() as held:
         resuming = (folder / MANIFEST).exists()
         usual_preset = "tiny" if place.type == "cpu" else "small"
@@ -72,7 +87,7 @@ def train(
                 if team.leads:
                     held.enter_context(claim_folder(folder, MANIFEST))
                 saved = checkpoints_of(folder)
-            if start := saved[-1] if saved else parent:
+            if start := saved[-1] if saved else request.init:
                 trainer.load(start, resuming=bool(saved))
             elif recipe["init"]:
                 raise IcdpError(f"{folder} stopped before its first checkpoint; give the same --init again")
@@ -91,11 +106,17 @@ def train(
         facts = {
             key: recipe[key]
             for key in ("method", "preset", "settings", "drives", "sources", "vehicle", "given_vehicle")
-        }
-        Loop(trainer, team, folder, facts | {"seed": schedule.seed}).run()
+        } | {"seed": schedule.seed}
+        if stage and not saved:
+            take_over(trainer, stage, folder, facts)
+        try:
+            Loop(trainer, team, folder, facts).run()
+        except IcdpError as error:
+            if team.signalled:
+                raise Stopped(str(error)) from error
+            raise
         if settings.objective.gain and schedule.updates and trainer.critic_updates < schedule.warmup_updates:
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
             )
-        say(f"Trained {out}. Score it with: icdp eval {out} {store} --out RESULT")
-    return folder
+        say(f"Trained {folder}. Score it with: icdp eval {folder} {store} --out RESULT")

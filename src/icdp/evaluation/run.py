@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, unknown
 from icdp.evaluation.batch import Setup, release, run_batch
 from icdp.evaluation.outcome import Outcome
 from icdp.evaluation.result import MANIFEST, MAPS, PARTS, SCORES, SUMMARY, VERSION, Result, read_parts, scenery_name
@@ -27,6 +27,7 @@ from icdp.progress import progress, say
 from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import mismatch
+from icdp.sim.loop import MODES
 from icdp.store.reader import Store
 from icdp.store.scenarios import Choice
 from icdp.store.splits import NAMED_SPLITS
@@ -69,6 +70,13 @@ def evaluate(
         write_atomically(out / SCORES, scores_csv(outcomes))
         write_json(out / SUMMARY, summarise(manifest, outcomes))
     return Result(out)
+
+
+def modes_named(mode: str) -> tuple[str, ...]:
+    name = mode.lower().replace("-", "").replace("_", "")
+    if name not in (*MODES, "both"):
+        raise unknown("mode", mode, (*MODES, "both"))
+    return MODES if name == "both" else (name,)
 
 
 def _modes(request: Request, benchmark: str | None) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import jinja2
@@ -30,8 +30,18 @@ REPLAY_BYTES = 16_000_000  # unless a number of replays is asked for
 WORST_SHOWN = 6
 
 
+class SweepView(NamedTuple):
+    benchmark: str
+    pages: dict[str, str]  # the file of each benchmark's page
+    plots: list[str]  # SVG
+
+
 def render(
-    planners: Sequence[Planner], comparisons: Sequence[Comparison], replays: int | None, asked: Collection[Key] = ()
+    planners: Sequence[Planner],
+    comparisons: Sequence[Comparison],
+    replays: int | None,
+    asked: Collection[Key] = (),
+    sweep: SweepView | None = None,
 ) -> str:
     """`asked` are kept as replays beside the `replays` most telling."""
     films = _films(planners, replays, asked)
@@ -46,6 +56,7 @@ def render(
         alerts=list(alerts(comparisons, planners)),
         notes=notes(comparisons, planners),
         published=published(planners),
+        sweep=sweep,
         trends=trends(comparisons),
         tables=summary_tables(planners, comparisons),
         metrics=metrics,

@@ -7,6 +7,8 @@ alone: planners are named beside their colour, a red light has a bar, and the sc
 from icdp.scene.traffic import KINDS
 
 PLANNER_COLOURS = ("#0072b2", "#e69f00", "#00694d", "#cc79a7", "#56b4e9", "#4b2e83", "#8c6d1f", "#5f6b76")
+PLOT_COLOURS = ("#2b87c8", "#c47f00", "#1a9a72", "#c7609f", "#d9572a", "#8f74d4", "#7d8f2e", "#7b8590")
+PLOT_INK = "#737d88"  # this and those have a contrast of 3 or more with both white and near-black
 COLOURS = {
     "ground": "#e8e7e2",
     "road": "#ffffff",

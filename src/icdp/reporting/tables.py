@@ -48,14 +48,14 @@ def summary_tables(planners: Sequence[Planner], comparisons: Sequence[Comparison
     return {name: table for name, table in tables.items() if table.rows}
 
 
-def _flagged(planner: Planner) -> str:
+def flagged(planner: Planner, name: str | None = None) -> str:
     """The warnings are part of the name, so that they survive when columns are cut."""
-    return f"{planner.name} ({', '.join(planner.flags)})" if planner.flags else planner.name
+    return (name or planner.name) + (f" ({', '.join(planner.flags)})" if planner.flags else "")
 
 
 def _scores(comparisons: Sequence[Comparison]) -> Table:
     rows: list[list[Cell]] = [
-        [label(each.mode), _flagged(own.planner), *own.score[:4], len(own.runs), own.spread]
+        [label(each.mode), flagged(own.planner), *own.score[:4], len(own.runs), own.spread]
         for each in comparisons
         for own in each.standings
     ]
@@ -64,7 +64,7 @@ def _scores(comparisons: Sequence[Comparison]) -> Table:
 
 def _differences(comparisons: Sequence[Comparison]) -> Table:
     rows: list[list[Cell]] = [
-        [label(each.mode), _flagged(own.ahead), _flagged(own.behind), *own.gap[:4], own.verdict]
+        [label(each.mode), flagged(own.ahead), flagged(own.behind), *own.gap[:4], own.verdict]
         for each in comparisons
         for own in each.differences
     ]
@@ -73,7 +73,7 @@ def _differences(comparisons: Sequence[Comparison]) -> Table:
 
 def _metrics(comparisons: Sequence[Comparison], names: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
-        [label(each.mode), _flagged(planner), score.mean, *(mean_metric(planner, each.mode, name) for name in names)]
+        [label(each.mode), flagged(planner), score.mean, *(mean_metric(planner, each.mode, name) for name in names)]
         for each in comparisons
         for planner, score, _ in each.standings
     ]
@@ -82,7 +82,7 @@ def _metrics(comparisons: Sequence[Comparison], names: Sequence[str]) -> Table:
 
 def _losses(comparisons: Sequence[Comparison]) -> Table:
     rows: list[list[Cell]] = [
-        [label(each.mode), _flagged(own.planner), label(name), *loss]
+        [label(each.mode), flagged(own.planner), label(name), *loss]
         for each in comparisons
         for own in each.standings
         for name, loss in sorted(mean_losses(own.planner, each.mode).items(), key=lambda item: -item[1].lost)
@@ -97,7 +97,7 @@ def _types(comparisons: Sequence[Comparison]) -> Table:
         for each in comparisons
         for row in scores_by_type(planners, each.mode)
     ]
-    return Table(["Mode", "Type", "Scenarios", *map(_flagged, planners)], rows)
+    return Table(["Mode", "Type", "Scenarios", *map(flagged, planners)], rows)
 
 
 def _families(planners: Sequence[Planner]) -> Table:
@@ -106,7 +106,7 @@ def _families(planners: Sequence[Planner]) -> Table:
     overall = {planner: fmean(score for family in own.values() for score in family) for planner, own in scores.items()}
     names = [name for name in FAMILIES if any(name in own for own in scores.values())]
     rows: list[list[Cell]] = [
-        [_flagged(planner), overall[planner], *(fmean(own[name]) if name in own else None for name in names)]
+        [flagged(planner), overall[planner], *(fmean(own[name]) if name in own else None for name in names)]
         for planner, own in sorted(scores.items(), key=lambda item: -overall[item[0]])
     ]
     return Table(["Planner", "Overall", *(FAMILIES[name].title for name in names)], rows)
@@ -124,7 +124,7 @@ def scenario_table(planners: Sequence[Planner]) -> Table:
     """A row for each run, scenario and mode, worst first."""
     drives = [(planner, run, o) for planner in planners for run in planner.runs for o in run.outcomes.values()]
     rows: list[list[Cell]] = [
-        [o.token, o.log, o.type, o.mode, _flagged(planner), run.label, o.score, "; ".join(c.text for c in causes_of(o))]
+        [o.token, o.log, o.type, o.mode, flagged(planner), run.label, o.score, "; ".join(c.text for c in causes_of(o))]
         for planner, run, o in sorted(drives, key=lambda drive: drive[2].score)
     ]
     return Table(["Token", "Log", "Type", "Mode", "Planner", "Run", "Score", "Causes"], rows)
