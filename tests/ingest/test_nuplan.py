@@ -14,6 +14,7 @@ from icdp.commands.benchmarks.grid_city import EPSG, City
 from icdp.sources.nuplan import database as tables
 from icdp.sources.nuplan.log import read_log
 from icdp.sources.nuplan.map import read_map
+from icdp.store.map_facts import map_facts
 from icdp.store.reader import Store
 from icdp.store.records import encode_log
 
@@ -189,6 +190,7 @@ def test_borrowed_vehicles_see_the_recording_one_and_share_its_role(fleet, store
     own, others = Store(store).log("drive-0"), Store(store).log("drive-0.others")
     assert Store(store).logs[others.name].role == "test" and len(others.windows) >= 4
     assert all(others.vehicle(driver).length == pytest.approx(4.6) for driver in range(len(others.drivers)))
+    assert map_facts(others.source) == map_facts(own.source)
     (recorder,) = np.flatnonzero(others.track_names == b"ego")
     boxes, frames = others.traffic.boxes[others.traffic.boxes["track"] == recorder], others.traffic.frames
     offsets = (frames["x"] + boxes["x"]) + 1j * (frames["y"] + boxes["y"]) - own.states[::2, :2] @ [1, 1j]

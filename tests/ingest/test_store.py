@@ -9,6 +9,7 @@ import pytest
 
 import icdp
 from icdp.store import writer
+from icdp.store.map_facts import map_facts
 from icdp.store.reader import Store
 from icdp.store.roles import hashed_role, nuplan_drives
 
@@ -126,7 +127,8 @@ def test_several_sources_share_a_store(samples, argoverse_store, ingest, store):
     before = records(store)
     assert len(ingest().added) == 4
     assert records(store).items() > before.items()
-    assert len({entry.source for entry in Store(store).logs.values()}) > 1
+    facts = {entry.source: map_facts(entry.source) for entry in Store(store).logs.values()}
+    assert facts == {"nuplan": (True, False), "argoverse2": (True, True)}
 
 
 def test_official_roles_come_first_then_the_users_then_a_hash(ingest, fleet, store, messages):
@@ -182,6 +184,14 @@ def test_roles_as_a_spreadsheet_saves_them(ingest, store, tmp_path):
 def test_a_misspelt_role_list_is_refused(ingest, chosen, cause):
     with pytest.raises(icdp.IcdpError, match=cause):
         ingest(roles=chosen)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("roles.csv", "no rows"), ("", "a folder"), ("lost.csv", "no such file")])
+def test_a_role_list_that_lists_nothing_is_refused(ingest, store, tmp_path, name, cause):
+    (tmp_path / "roles.csv").write_text("drive,role\n")
+    with pytest.raises(icdp.IcdpError, match=cause):
+        ingest(roles=tmp_path / name)
+    assert not store.exists()
 
 
 def test_a_store_that_lacks_a_role_says_how_to_go_on(ingest, fleet, messages):

@@ -12,6 +12,7 @@ from typing import Any
 from icdp.errors import IcdpError
 
 INDEX = "index.jsonl"
+REMEDY = "copy the store again, or make a new one"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +83,14 @@ def read_index(folder: Path) -> Index:
     index, path = Index(), folder / INDEX
     if not path.exists():
         if any(folder.glob("data-*.bin")):
-            raise IcdpError(f"{path} is missing; copy the store again")
+            raise IcdpError(f"{path} is missing; {REMEDY}")
         return index
     *lines, _unfinished = path.read_bytes().split(b"\n")
     for number, line in enumerate(lines, start=1):
         try:
             _read_line(index, **json.loads(line))
         except (ValueError, KeyError, TypeError) as error:
-            raise IcdpError(f"{path}, line {number}, is damaged ({error}); copy the store again") from error
+            raise IcdpError(f"{path}, line {number}, is damaged ({error}); {REMEDY}") from error
     return index
 
 

@@ -14,7 +14,7 @@ from icdp.files import read_manifest
 from icdp.progress import warn
 from icdp.scene.log import Log
 from icdp.scene.map import Map
-from icdp.store.index import Entry, LogEntry, read_index
+from icdp.store.index import REMEDY, Entry, LogEntry, read_index
 from icdp.store.records import decode_log, decode_map
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class Store:
     """The logs and maps in a store, by name. Their arrays are mapped from disk, not read."""
 
     def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         read_manifest(self.folder / MANIFEST, "store", VERSION)
         index = read_index(self.folder)
         self.logs, self.maps, self.skipped = index.logs, index.maps, index.skipped
@@ -36,7 +36,9 @@ class Store:
         self._places: dict[str, Entry] = {}
         self._finished = index.finished
         if not index.finished:
-            warn(f"an ingest into {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
+            warn(
+                f"ingest or generate into {folder} is still running or was stopped; it has {len(self.logs):,} logs so far"
+            )
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder.resolve(),)
@@ -44,7 +46,7 @@ class Store:
     def require_finished(self) -> None:
         """A new run or result keeps its list of logs for good, so it must not begin on half of an ingest."""
         if not self._finished:
-            raise IcdpError(f"the ingest into {self.folder} has not finished; wait for it, or run it again")
+            raise IcdpError(f"ingest or generate into {self.folder} has not finished; wait for it, or run it again")
 
     def entries(self, role: str | None = None) -> list[LogEntry]:
         """The logs with a role, or all of them, by name."""
@@ -73,7 +75,7 @@ class Store:
         try:
             return decode(self.record(entry))
         except (ValueError, KeyError, TypeError) as error:
-            raise IcdpError(f"{entry.name} is damaged in {self.folder / entry.file}; copy the store again") from error
+            raise IcdpError(f"{entry.name} is damaged in {self.folder / entry.file}; {REMEDY}") from error
 
     def _moved(self, entry: Entry) -> Entry:
         """Removing logs moves their neighbours to new files, perhaps while this store is open."""
@@ -96,4 +98,4 @@ def mapped_file(folder: Path, entry: Entry) -> memoryview:
 def require_present(folder: Path, entry: Entry) -> None:
     path = folder / entry.file
     if not path.is_file() or path.stat().st_size < entry.offset + entry.size:
-        raise IcdpError(f"{path} is missing or cut short, so {entry.name} is lost; copy the store again")
+        raise IcdpError(f"{path} is missing or cut short, so {entry.name} is lost; {REMEDY}")

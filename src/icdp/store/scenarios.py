@@ -12,6 +12,7 @@ from icdp.scene.route import has_gap, repair_route
 from icdp.scene.scenario import PAST, Scenario
 from icdp.scene.traffic import BOX, FRAME, LIGHT, STEP_US, Traffic
 from icdp.scene.vehicle import Vehicle
+from icdp.store.map_facts import map_facts
 from icdp.store.reader import Store
 
 UNKNOWN_TYPE = "unknown"
@@ -73,7 +74,7 @@ def cut_scenario(log: Log, map: Map, choice: Choice, vehicle: Vehicle | None = N
         route_fault=route_fault,
         logged_route=logged_route,
         goal=leg["goal"].copy(),
-        exits=_exits(map, route[:0] if log.source == "nuplan" else route),  # the devkit never ends a run early
+        exits=_exits(map, route) if map_facts(log.source).patch else np.empty((0, 3)),
     )
 
 

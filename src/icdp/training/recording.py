@@ -8,8 +8,7 @@ import numpy as np
 from icdp.scene.log import Log
 from icdp.scene.traffic import Traffic
 from icdp.scene.vehicle import Vehicle, recorded_vehicle
-
-SURVEYED_SOURCES = ("nuplan", "argoverse")  # their maps draw the drivable area; for others it is made from lanes
+from icdp.store.map_facts import map_facts
 
 
 class Recording(NamedTuple):
@@ -32,7 +31,7 @@ def recording_of(log: Log, vehicle: Vehicle | None = None) -> Recording:
         drivers["vehicle"] = vehicle.size
     driven = [vehicle] if vehicle else map(recorded_vehicle, drivers["vehicle"].tolist())
     top_speed = max((each.top_speed for each in driven), default=math.inf)
-    surveyed = log.source.lower().startswith(SURVEYED_SOURCES)
+    surveyed = map_facts(log.source).surveyed
     return Recording(log.traffic, drivers, log.states, log.legs, log.routes, log.stride, surveyed, top_speed)
 
 
