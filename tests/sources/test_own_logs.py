@@ -197,6 +197,7 @@ MISTAKES = {
     "successors names 'up'": {"lanes": bend_lanes(successors="up")},
     "lane 'dot' has no length": {"lanes": [*LANES, LANES[0] | {"lane": "dot"}]},
     "lights.csv: lane '7' is not in the map": {"lights": [{"time": 0, "lane": 7, "state": "red"}]},
+    "tags.csv: unknown tag 'Exlcude'; did you mean 'exclude'": {"tags": [{"start": 1, "end": 2, "tag": "Exlcude"}]},
     "tags.csv: none of its times falls within the drive": {"tags": [{"start": 5000, "end": 8000, "tag": "exclude"}]},
 }
 

@@ -21,6 +21,8 @@ def read_role_list(source: str | Path | Mapping[str, str]) -> list[tuple[str, st
         return _spelt_out(source.items())
     table = read_table(Path(source).expanduser(), {"drive": text, "role": text})
     with blaming(source):
+        if not len(table):
+            raise IcdpError("it has no rows; list the drives, or leave out --roles to let a hash decide for good")
         names, roles = (values[rows].tolist() for values, rows in map(table.labels, ("drive", "role")))
         return _spelt_out(zip(names, roles, strict=True))
 

@@ -1,5 +1,6 @@
 """One drive: its tracks, lights and tags as a log."""
 
+import difflib
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -97,8 +98,17 @@ def _read_tags(path: Path, clock_us: np.ndarray) -> list[Tag]:
             raise IcdpError(f"end comes before start in data row {np.argmax(end < start) + 1}")
         first, stop = _frames_from(start, clock_us), np.searchsorted(clock_us, end + TOLERANCE_US, "right")
         _check_shared_clock(first, stop)
-    labels = [EXCLUDE if keyword(name) == EXCLUDE else name for name in names.tolist()]
+        labels = [_tag_name(name) for name in names.tolist()]
     return [Tag(a, b, labels[code]) for a, b, code in zip(first.tolist(), stop.tolist(), codes, strict=True)]
+
+
+def _tag_name(label: str) -> str:
+    """Any other name is a scenario type, so a misspelt `exclude` would put that time into training."""
+    if keyword(label) == EXCLUDE:
+        return EXCLUDE
+    if difflib.get_close_matches(keyword(label), [EXCLUDE], cutoff=0.85):
+        raise unknown("tag", label, [EXCLUDE])
+    return label
 
 
 def _lights_by_frame(path: Path, clock_us: np.ndarray, map: Map) -> np.ndarray:
