@@ -36,9 +36,7 @@ class Store:
         self._places: dict[str, Entry] = {}
         self._finished = index.finished
         if not index.finished:
-            warn(
-                f"ingest or generate into {folder} is still running or was stopped; it has {len(self.logs):,} logs so far"
-            )
+            warn(f"a command writing {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder.resolve(),)
