@@ -12,6 +12,12 @@ class Stopped(IcdpError):
     """The process was told to stop, and has saved its work."""
 
 
+def missing_extra(what: str, extra: str, libraries: str) -> IcdpError:
+    """The libraries are named too, since an icdp that came from a wheel or a repository's address has no clone."""
+    advice = f"run `pip install {libraries}`, or in icdp's clone `pip install '.[{extra}]'`"
+    return IcdpError(f"{what} needs the `{extra}` extra; {advice}")
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> IcdpError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = sorted(known)

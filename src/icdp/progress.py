@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.text import Text
 
 LINE_INTERVAL_S = 2.5  # how often a log file, which cannot redraw a bar, gets a line
+SHORTEST_STEP_S = 0.3  # one that ends sooner gets none
+
+_spoke_at = time.monotonic()
 
 
 def _console() -> Console:
@@ -30,12 +34,19 @@ def silenced(silent: bool = True) -> Iterator[None]:
         os.environ["ICDP_QUIET"] = before
 
 
+def _print(console: Console, line: str, style: str | None = None) -> None:
+    global _spoke_at
+    console.print(line, style=style, soft_wrap=True)
+    if not console.quiet:
+        _spoke_at = time.monotonic()
+
+
 def say(message: str) -> None:
-    _console().print(message, soft_wrap=True)
+    _print(_console(), message)
 
 
 def warn(message: str) -> None:
-    _console().print(f"warning: {message}", style="yellow", soft_wrap=True)
+    _print(_console(), f"warning: {message}", "yellow")
 
 
 class _Status(ProgressColumn):
@@ -76,8 +87,11 @@ def progress(description: str, total: float | None = None, *, unit: str = "", do
     display.add_task(description, total=total, completed=int(done), unit=unit, note="")
 
     def print_lines() -> None:
-        while not live and not finished.wait(LINE_INTERVAL_S):
-            console.print(f"{description}: {status.render(display.tasks[0])}", soft_wrap=True)
+        # The first wait counts from the last line, or several short steps would add up to a long silence.
+        wait_s = max(_spoke_at + LINE_INTERVAL_S - time.monotonic(), SHORTEST_STEP_S)
+        while not live and not finished.wait(wait_s):
+            _print(console, f"{description}: {status.render(display.tasks[0])}")
+            wait_s = LINE_INTERVAL_S
 
     threading.Thread(target=print_lines, daemon=True).start()
     try:

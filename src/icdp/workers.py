@@ -15,7 +15,7 @@ from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
 from typing import TypeVar
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, missing_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -74,7 +74,7 @@ def _cluster(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise IcdpError("--scheduler needs Dask; in icdp's clone, run `pip install '.[dask]'`") from error
+        raise missing_extra("--scheduler", "dask", "distributed") from error
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

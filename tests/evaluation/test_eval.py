@@ -128,6 +128,7 @@ FAULTY_PLANS = {
     "not an array of numbers": lambda good: {"poses": good},
     "to_world": lambda good: np.outer(AHEAD_S, [1, 0, 0]),
     r"ZeroDivisionError: division by zero \(test_eval.py, line": lambda good: 1 / 0,
+    r"ValueError: .* \(test_eval.py, line": lambda good: np.stack([good, good[1:]]),
 }
 
 

@@ -7,11 +7,11 @@ import weakref
 import pytest
 from evaluation import sample_planners
 from evaluation.sample_planners import Cruise, Noisy
-from evaluation.straight_road import drive, write_store
+from evaluation.straight_road import drive, token, write_store
 
 import icdp
 from icdp import IcdpError
-from icdp.evaluation.result import Result
+from icdp.evaluation.result import Result, read_parts
 from icdp.interplan import sets
 from icdp.planners.simple import ConstantVelocityPlanner
 
@@ -43,6 +43,19 @@ def test_a_killed_run_keeps_what_it_finished_and_resumes_to_the_same_result(
 
     assert_same(icdp.eval(KILLED_ONCE, road_store, tmp_path / "result", mode="reactive", batch_size=3), unbroken)
     assert part.stat().st_mtime_ns == written
+
+
+def test_ctrl_c_says_how_to_go_on_and_keeps_the_finished_batches(road_store, tmp_path, monkeypatch, capsys):
+    class Interrupted(Cruise):
+        def plan(self, situation):
+            if situation.mission.token == token(2):
+                raise KeyboardInterrupt
+            return super().plan(situation)
+
+    monkeypatch.setenv("ICDP_QUIET", "")
+    with pytest.raises(KeyboardInterrupt):
+        icdp.eval(Interrupted, road_store, tmp_path / "result", mode="nonreactive", batch_size=2)
+    assert "the same command does the rest" in capsys.readouterr().err and len(read_parts(tmp_path / "result")) == 2
 
 
 def test_a_dask_cluster_gives_the_local_result_though_a_worker_is_killed(road_store, unbroken, tmp_path, monkeypatch):

@@ -32,5 +32,7 @@ for command in (
 def main() -> None:
     try:
         app(prog_name="icdp")
-    except (IcdpError, OSError) as error:
+    except IcdpError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: cannot use {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

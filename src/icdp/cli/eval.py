@@ -49,7 +49,9 @@ def eval(
 ) -> None:
     """Drive a planner in closed loop and give it nuPlan's score."""
     import icdp
+    from icdp.commands.report import REPORT
     from icdp.evaluation.summary import describe
+    from icdp.progress import say
 
     with contextlib.redirect_stdout(sys.stderr):  # a user's planner may print
         result = icdp.eval(
@@ -73,5 +75,7 @@ def eval(
             scheduler=scheduler,
         )
     typer.echo(json.dumps(result.summary, indent=1) if as_json else describe(result.summary))
+    if (page := result.folder / REPORT).exists():
+        say(f"Open {page} to see where the points went, and to watch the drives.")
     if not result.complete:
         raise typer.Exit(1)

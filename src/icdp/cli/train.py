@@ -1,3 +1,5 @@
+import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -6,7 +8,7 @@ from typer import Argument, Option
 
 
 def train(
-    store: Annotated[Path, Argument(help="A store made by ingest. Only its train drives are read.")],
+    store: Annotated[Path, Argument(metavar="STORE", help="A store made by ingest. Only its train drives are read.")],
     out: Annotated[Path, Option(metavar="RUN", help="The run's folder. A run that is there already resumes.")],
     method: Annotated[str | None, Option(help="icdp (the default), offline-rl or bc.")] = None,
     preset: Annotated[str | None, Option(help="tiny (the default on a CPU), small (on a GPU) or paper.")] = None,
@@ -23,6 +25,7 @@ def train(
 ) -> None:
     """Train a planner on a store."""
     import icdp
+    from icdp.progress import say
 
     for item in set or ():
         if "=" not in item:
@@ -41,3 +44,14 @@ def train(
         set=dict(item.split("=", 1) for item in set or ()),
         device=device,
     )
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, the first worker speaks for all
+        scoring = [
+            "icdp",
+            "eval",
+            str(out),
+            str(store),
+            "--out",
+            "RESULT",
+            *(["--vehicle", vehicle] if vehicle else []),
+        ]
+        say(f"Training is done. Score the planner with: {shlex.join(scoring)}")

@@ -10,6 +10,7 @@ from icdp.evaluation.run import Request, evaluate, modes_named
 from icdp.interplan.families import families_named
 from icdp.planners.choose import choose_planner, refined
 from icdp.planners.degraded import Degradation
+from icdp.progress import progress
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
 from icdp.store.reader import Store
@@ -55,17 +56,24 @@ def eval(
     if not isinstance(planner, str | Path) and (scheduler or (workers or 1) > 1):
         raise IcdpError("other processes cannot be handed a planner class or object; name it as 'module:Class'")
     modes, opened = modes_named(mode), Store(store)
-    chosen = choose_planner(planner, device)
+    with progress("loading the planner"):
+        chosen = choose_planner(planner, device)
     request = Request(
         planner=refined(chosen) if refine else chosen,
         modes=modes,
-        split=split.lower() if isinstance(split, str) and split.lower() in NAMED_SPLITS else split,
+        split=_split(split),
         families=() if family is None else families_named(family),
         limit=limit,
         vehicle=read_vehicle(vehicle) if vehicle else None,
         degradation=Degradation(noise=noise, missed=missed, delay=delay, grip=grip),
         seed=seed,
     )
-    result = evaluate(request, opened, Path(out), batch_size or request.planner.batch_size, workers, scheduler)
+    result = evaluate(request, opened, Path(out).expanduser(), batch_size or chosen.batch_size, workers, scheduler)
     leave_report(result, opened)
     return result
+
+
+def _split(split: str | Path) -> str | Path:
+    if isinstance(split, str) and split.lower() in NAMED_SPLITS:
+        return split.lower()
+    return Path(split).expanduser() if str(split).startswith("~") else split

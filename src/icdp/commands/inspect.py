@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from icdp.errors import IcdpError
+from icdp.files import what_is
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.progress import progress
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
@@ -19,11 +20,11 @@ def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, A
 
     With a `store`, a run's candidates are also replayed against its `val` drives, to see whether Δ_I finds crashes.
     """
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if (folder / RUN_MANIFEST).is_file():
         return _run(folder) | ({"audit": _audit(folder, Store(store))} if store else {})
-    if folder.exists() and not (folder / STORE_MANIFEST).is_file():
-        raise IcdpError(f"{folder} is neither a store nor a run: it holds no {STORE_MANIFEST} and no {RUN_MANIFEST}")
+    if not (folder / STORE_MANIFEST).is_file():
+        raise IcdpError(f"{folder} is neither a store nor a run: {what_is(folder)}")
     if store:
         raise IcdpError(f"--store goes with a run, and {folder} is not one")
     from icdp.training.survey import survey_store

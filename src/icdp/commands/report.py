@@ -6,7 +6,7 @@ from pathlib import Path
 
 from icdp.errors import IcdpError
 from icdp.evaluation.result import MANIFEST, Result
-from icdp.files import write_atomically
+from icdp.files import make_folder, write_atomically
 from icdp.progress import progress, say, warn
 from icdp.reporting.comparison import Comparison, alerts, compare
 from icdp.reporting.films import by_map, film_of, playable
@@ -41,29 +41,31 @@ def report(
     "NAME=PATH". `replay` names scenarios by token: the page keeps their replays beside the `replays` most telling, and
     they are the ones drawn as GIFs. Without it, GIFs are drawn of the scenarios in which a planner scores 0.
     """
+    out, tables, gifs = (None if path is None else Path(path).expanduser() for path in (out, tables, gifs))
     if out is None and tables is None and gifs is None:
         raise IcdpError("there is nothing to write; give --out FILE.html, --tables DIR or --gifs DIR")
-    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise IcdpError(f"--out is {out}; give a file name that ends in .html")
-    if tables is not None and Path(tables, MANIFEST).exists():
+    if tables is not None and (tables / MANIFEST).exists():
         raise IcdpError(f"{tables} is a result, whose scores.csv would be overwritten; give --tables another folder")
     if replays is not None and replays < 0:
         raise IcdpError(f"replays is {replays}; give 0 or more")
-    planners = read_planners([results] if isinstance(results, str | Path | Result) else list(results))
-    asked = _find(planners, [replay] if isinstance(replay, str) else replay)
-    comparisons, written = compare(planners), []
+    with progress("comparing the results"):
+        planners = read_planners([results] if isinstance(results, str | Path | Result) else list(results))
+        asked = _find(planners, [replay] if isinstance(replay, str) else replay)
+        comparisons, written = compare(planners), []
     for title, text in alerts(comparisons, planners):
         warn(f"{title.lower()}: {text}")
     for comparison in comparisons:
         say(f"{label(comparison.mode)}: {comparison.headline}")
     if out is not None:
         with progress("writing the report"):
-            written.append(_write(Path(out), render(planners, comparisons, replays, asked)))
+            written.append(_write(out, render(planners, comparisons, replays, asked)))
         say(f"wrote {out}")
     if tables is not None:
-        written += _write_tables(planners, comparisons, Path(tables))
+        written += _write_tables(planners, comparisons, tables)
     if gifs is not None:
-        written += _write_gifs(planners, asked or _failures(planners)[:replays], Path(gifs))
+        written += _write_gifs(planners, asked or _failures(planners)[:replays], gifs)
     return written
 
 
@@ -96,10 +98,7 @@ def _failures(planners: Sequence[Planner]) -> list[Key]:
 
 
 def _write(path: Path, content: str | bytes) -> Path:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise IcdpError(f"cannot make the folder {path.parent}: {error.strerror}") from error
+    make_folder(path.parent)
     write_atomically(path, content)
     return path
 

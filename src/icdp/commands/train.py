@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from icdp.errors import IcdpError, Stopped
-from icdp.files import claim_folder, write_json
+from icdp.files import claim_folder, read_toml, ungrouped, write_json
+from icdp.model.checkpoint import checkpoints_of, find_checkpoint
 from icdp.progress import progress, say, silenced, warn
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
@@ -34,28 +35,26 @@ def train(
 
     Settings come from the preset, then the method, the `config` file, `set`, and the other arguments.
     """
-    with progress("loading PyTorch"):
-        from icdp.model.checkpoint import find_checkpoint
-        from icdp.training.recipe import Request
-        from icdp.training.settings import read_config
-
+    folder = Path(out).expanduser()
     named = {"bc_updates": bc_updates, "updates": updates, "seed": seed}
-    changes = {**(read_config(Path(config)) if config else {}), **(set or {})}
+    changes = {**dict(ungrouped(read_toml(Path(config).expanduser())) if config else ()), **(set or {})}
     changes |= {key: value for key, value in named.items() if value is not None}
     from_file = changes.pop("method", None), changes.pop("preset", None)
     method, preset = method or from_file[0], preset or from_file[1]
-    parent = find_checkpoint(Path(init)) if init else None
+    parent = find_checkpoint(Path(init).expanduser()) if init else None
     profile = read_vehicle(vehicle) if vehicle else None
+    with progress("loading PyTorch"):
+        from icdp.training.recipe import Request
+
     request = Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
-    carry_out(request, store, Path(out), device)
-    return Path(out)
+    carry_out(request, store, folder, device)
+    return folder
 
 
 def carry_out(
     request: "Request", store: Path | str, folder: Path, device: str | None, stage: Path | None = None
 ) -> None:
     """`stage` is a run that has done this one's first updates already, as a sweep arranges."""
-    from icdp.model.checkpoint import checkpoints_of
     from icdp.model.device import choose_device
     from icdp.store.reader import Store
     from icdp.sweeps.handover import take_over
@@ -119,4 +118,3 @@ def carry_out(
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
             )
-        say(f"Trained {folder}. Score it with: icdp eval {folder} {store} --out RESULT")

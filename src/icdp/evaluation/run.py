@@ -6,7 +6,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from icdp.evaluation.outcome import Outcome
 from icdp.evaluation.result import MANIFEST, MAPS, PARTS, SCORES, SUMMARY, VERSION, Result, read_parts, scenery_name
 from icdp.evaluation.scenery import pack_scenery
 from icdp.evaluation.summary import scores_csv, summarise
-from icdp.files import claim_folder, read_manifest, replacing, write_atomically, write_json
+from icdp.files import claim_folder, make_folder, read_manifest, replacing, write_atomically, write_json
 from icdp.interplan import sets
 from icdp.interplan.definitions import read_set
 from icdp.planners.choose import PlannerSpec
@@ -53,7 +53,8 @@ def evaluate(
 ) -> Result:
     fresh = None if (out / MANIFEST).exists() else _manifest(request, store)  # a faulty request leaves no folder
     with claim_folder(out, MANIFEST):
-        done = {outcome.number for outcome, _ in read_parts(out)}
+        with progress("reading what is done"):
+            done = {outcome.number for outcome, _ in read_parts(out)}
         manifest = _resumed(request, store, out) if done else fresh or _restarted(request, store, out)
         if not done:
             (out / SUMMARY).unlink(missing_ok=True)
@@ -65,10 +66,11 @@ def evaluate(
             with _pool(request.planner, workers, scheduler) as pool:
                 batches = _batches(choices, batch_size, request.planner, pool)
                 _drive(_setup(request, store, manifest["split"].get("benchmark")), out, batches, pool, len(done))
-        outcomes = [outcome for outcome, _ in read_parts(out)]
-        _write_maps(store, outcomes, out / MAPS)
-        write_atomically(out / SCORES, scores_csv(outcomes))
-        write_json(out / SUMMARY, summarise(manifest, outcomes))
+        with progress("writing the result"):
+            outcomes = [outcome for outcome, _ in read_parts(out)]
+            _write_maps(store, outcomes, out / MAPS)
+            write_atomically(out / SCORES, scores_csv(outcomes))
+            write_json(out / SUMMARY, summarise(manifest, outcomes))
     return Result(out)
 
 
@@ -151,6 +153,7 @@ def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
         if (began := manifest["settings"].get(key)) != value:
             origin = manifest["planner"].get("checkpoint") or manifest["planner"]["name"]
             began = f"{began} (from {origin})" if key == "weights_hash" else began
+            value = f"{value} (from {request.split})" if key == "split" and value != request.split else value
             raise IcdpError(f"{out} was scored with {key} = {began}, and now it is {value}; {advice}")
     digests = _digests(store, list(manifest["logs"]))
     for name, digest in manifest["logs"].items():
@@ -164,15 +167,20 @@ def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
 def _pool(planner: PlannerSpec, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
     """Our own planners are kernels, which threads can share. Others may use every core themselves, or share state."""
     workers = workers or (core_count() if planner.kind == "built-in" else 1)
-    if scheduler is None and planner.kind == "built-in" and workers > 1:
-        threads = ThreadPoolExecutor(workers)
+    with ExitStack() as running:
+        if scheduler is None and planner.kind == "built-in" and workers > 1:
+            threads = ThreadPoolExecutor(workers)
+            running.callback(threads.shutdown, cancel_futures=True)
+            pool = Pool(threads, lambda: workers)
+        else:
+            pool = running.enter_context(worker_pool(workers, scheduler))
         try:
-            yield Pool(threads, lambda: workers)
-        finally:
-            threads.shutdown(cancel_futures=True)
-    else:
-        with worker_pool(workers, scheduler) as pool:
             yield pool
+        except KeyboardInterrupt:
+            say("stopping; the finished batches are saved, and the same command does the rest")
+            with progress("waiting for the workers"):
+                running.close()
+            raise
 
 
 def _batches(choices: dict[int, Choice], size: int, planner: PlannerSpec, pool: Pool) -> list[dict[int, Choice]]:
@@ -196,7 +204,7 @@ def _setup(request: Request, store: Store, benchmark: str | None) -> Setup:
 
 
 def _drive(setup: Setup, out: Path, batches: list[dict[int, Choice]], pool: Pool, done: int) -> None:
-    (out / PARTS).mkdir(exist_ok=True)
+    make_folder(out / PARTS)
     try:
         with progress("driving", done + sum(map(len, batches)), unit="scenarios", done=done) as bar:
             for batch, part in zip(batches, pool.map(partial(run_batch, setup), batches), strict=True):

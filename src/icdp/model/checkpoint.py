@@ -4,15 +4,18 @@ Each is one safetensors file, which alone is enough to rebuild the planner and t
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from icdp.errors import IcdpError
-from icdp.files import check_format
+from icdp.files import check_format, what_is
 
 VERSION = 1
+_ADVICE = "give a run's folder, or a .safetensors file from it"
 
 
 def checkpoints_of(run: Path) -> list[Path]:
@@ -26,16 +29,26 @@ def find_checkpoint(path: Path) -> Path:
         return path
     if found := checkpoints_of(path):
         return found[-1]
-    cause = "it holds no checkpoints/*.safetensors" if path.is_dir() else "there is no such file or folder"
-    raise IcdpError(f"{path} is not a trained run: {cause}")
+    cause = "it has saved no checkpoint yet" if (path / "run.json").is_file() else what_is(path)
+    raise IcdpError(f"{path} is not a trained run: {cause}; {_ADVICE}")
+
+
+@contextmanager
+def opened(checkpoint: Path, framework: str) -> Iterator[Any]:
+    try:
+        with safe_open(checkpoint, framework) as file:
+            yield file
+    except (SafetensorError, json.JSONDecodeError) as error:
+        if checkpoint.suffix != ".safetensors":
+            raise IcdpError(f"{checkpoint} is not a checkpoint; {_ADVICE}") from error
+        raise IcdpError(
+            f"{checkpoint} is not a whole checkpoint ({error}); copy it again, or remove it to use the one before"
+        ) from error
 
 
 def describe(checkpoint: Path) -> dict[str, Any]:
     """What a checkpoint says of itself: weights_hash, method, preset, seed, update, settings, drives, vehicle."""
-    try:
-        with safe_open(checkpoint, "np") as file:
-            facts = json.loads((file.metadata() or {}).get("icdp", "null"))
-    except (SafetensorError, ValueError) as error:
-        raise IcdpError(f"{checkpoint} is not a whole checkpoint: {error}") from error
+    with opened(checkpoint, "np") as file:
+        facts = json.loads((file.metadata() or {}).get("icdp", "null"))
     check_format(checkpoint, facts, "checkpoint", VERSION)
     return facts

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from icdp.errors import IcdpError
@@ -15,7 +14,7 @@ from icdp.features.arrays import Capacity
 from icdp.files import write_atomically
 from icdp.model.actor import Actor
 from icdp.model.architecture import Architecture
-from icdp.model.checkpoint import VERSION, describe
+from icdp.model.checkpoint import VERSION, describe, opened
 
 DRIVER = "delayed.actor."  # the network that drives
 
@@ -34,7 +33,7 @@ def save_checkpoint(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[st
 
 def read_tensors(checkpoint: Path, prefix: str) -> dict[str, Tensor]:
     """The tensors whose names start with `prefix`, which is taken off."""
-    with safe_open(checkpoint, "pt") as file:
+    with opened(checkpoint, "pt") as file:
         names = [name for name in list(file.keys()) if name.startswith(prefix)]
         return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 

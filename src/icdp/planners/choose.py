@@ -56,8 +56,12 @@ def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
     path = Path(planner).expanduser()
     if not path.exists() and (match := _CLASS_NAME.fullmatch(str(path))):
         module, name = match.groups()
+        if module.endswith(".py") and not Path(module).is_file():
+            raise IcdpError(f"there is no file {module}")
         place = (Path(module).resolve().parent, Path(module).stem) if module.endswith(".py") else (Path.cwd(), module)
         return _custom(_find_class(*place, name), partial(_named_class, *place, name), str(planner))
+    if path.suffix == ".py":
+        raise IcdpError(f"{planner} names no class; give it as {planner}:Class")
     if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
         raise IcdpError(f"{unknown('planner', planner, [LOG, *BUILT_IN])} (or give a run folder or module:Class)")
     return _exported(path) if path.suffix.lower() == ".onnx" and not path.is_dir() else _trained(path, device)

@@ -132,9 +132,7 @@ class OneByOne(BatchPlanner):
             except _Malformed as error:
                 failures[row] = f"malformed plan: {error}"
             except (Exception, SystemExit) as error:
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                where = f"{Path(place.filename).name}, line {place.lineno}"
-                failures[row] = f"the planner raised {type(error).__name__}: {error} ({where})"
+                failures[row] = f"the planner raised {type(error).__name__}: {error} ({_where(error)})"
         counts = np.array([1 + len(futures.get(row, ())) for row in range(len(self._planners))])
         poses = np.repeat(observations.ego[:, -1:, :3], counts.max(), axis=1)
         for row, future in futures.items():
@@ -153,6 +151,13 @@ class OneByOne(BatchPlanner):
         if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
             raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
         return future
+
+
+def _where(error: BaseException) -> str:
+    """The last line in the planner's own file, which says more than one deep in a library that it called."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = next((frame.filename for frame in frames if frame.filename != __file__), __file__)
+    return f"{Path(own).name}, line {[frame.lineno for frame in frames if frame.filename == own][-1]}"
 
 
 def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:

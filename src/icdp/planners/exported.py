@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, missing_extra
 from icdp.features.arrays import Capacity, Scene
 from icdp.files import check_format
 from icdp.planners.network import NetworkPlanner
@@ -50,7 +50,7 @@ def open_session(content: bytes, name: str, threads: int | None = None) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
-        raise IcdpError(f"{name} needs onnxruntime; in icdp's clone, run `pip install '.[runtime]'`") from error
+        raise missing_extra(name, "runtime", "onnxruntime") from error
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or core_count()
     # Idle threads would otherwise spin on between plans, and take the cores from everything else.

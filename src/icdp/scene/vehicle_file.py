@@ -1,11 +1,11 @@
 """Vehicle profiles as users give them: the name of a built-in one, or a TOML file."""
 
 import math
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from icdp.errors import IcdpError, unknown
+from icdp.files import read_toml, ungrouped
 from icdp.scene.vehicle import BUILT_IN, PACIFICA, Vehicle
 
 REQUIRED = ("length", "width", "wheelbase")
@@ -54,20 +54,14 @@ def _shown(name: str, value: float) -> str:
 
 
 def _read_fields(path: Path) -> dict[str, Any]:
-    """Tables only group the fields, and may have any name."""
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise IcdpError(f"{path} is not valid TOML: {error}") from error
     fields = {}
-    for table in (value if isinstance(value, dict) else {key: value} for key, value in content.items()):
-        for key, value in table.items():
-            name = key.strip().lower().replace("-", "_").replace("center", "centre")
-            if name not in RANGES:
-                raise IcdpError(f"{path}: {unknown('field', key, RANGES)}")
-            if name in fields:
-                raise IcdpError(f"{path} gives {name} twice; keep one")
-            fields[name] = value
+    for key, value in ungrouped(read_toml(path)):
+        name = key.strip().lower().replace("-", "_").replace("center", "centre")
+        if name not in RANGES:
+            raise IcdpError(f"{path}: {unknown('field', key, RANGES)}")
+        if name in fields:
+            raise IcdpError(f"{path} gives {name} twice; keep one")
+        fields[name] = value
     return fields
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from icdp.errors import IcdpError
 from icdp.files import read_manifest, write_atomically
 
 VERSION = 1
@@ -19,8 +20,11 @@ def read_run(folder: Path) -> dict[str, Any]:
 def read_curves(folder: Path) -> list[dict[str, float]]:
     """Rows of figures, each the mean over the updates since the row before, with the `update` at which it ends."""
     path = folder / CURVES
-    *lines, _unfinished = (path.read_text() if path.exists() else "").split("\n")
-    return [json.loads(line) for line in lines]
+    *lines, _unfinished = (path.read_bytes() if path.exists() else b"").split(b"\n")
+    try:
+        return [json.loads(line) for line in lines]
+    except ValueError as error:
+        raise IcdpError(f"{path} is damaged; remove it, which costs the run only its curves so far") from error
 
 
 class Curves:

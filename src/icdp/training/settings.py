@@ -1,9 +1,7 @@
 """A run's settings, their presets, and reading them from users. Every key is unique, so `--set` needs no prefix."""
 
 import math
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from icdp.errors import IcdpError, unknown
@@ -165,16 +163,6 @@ def named(what: str, name: str, table: Mapping[str, T]) -> T:
     if name not in table:
         raise unknown(what, name, table)
     return table[name]
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """Settings from TOML. Tables only group them, and may have any name."""
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise IcdpError(f"{path} is not valid TOML: {error}") from error
-    tables = (value if isinstance(value, dict) else {key: value} for key, value in content.items())
-    return {key: value for table in tables for key, value in table.items()}
 
 
 def _convert(key: str, value: Any, default: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from icdp.commands.benchmarks.row import Row
-from icdp.commands.export import export, missing_libraries
+from icdp.commands.export import export
 from icdp.deploy.ring_road import RADIUS_M, SPEED_M_S, RingRoad
 from icdp.deploy.runtime import Detection, Runtime
 from icdp.errors import IcdpError
@@ -25,9 +25,6 @@ BASELINE = "the same step with the network in PyTorch, measured"
 
 
 def measure(folder: Path) -> Iterator[Row]:
-    if missing_libraries():
-        yield Row("Runtime step: not measured without the `export` extra", 0, "steps")
-        return
     checkpoint, model = folder / "paper.safetensors", folder / "paper.onnx"
     write_untrained(checkpoint)
     export(checkpoint, model)
