@@ -21,3 +21,14 @@ def test_bench_prints_the_hardware_and_an_areas_rows(monkeypatch):
 def test_a_module_that_measures_nothing_is_no_area():
     with pytest.raises(icdp.IcdpError, match="unknown area 'synthetic'"):
         icdp.bench("synthetic")
+
+
+def test_an_area_that_fails_is_named_and_costs_no_other_row(monkeypatch):
+    def measure(folder):
+        yield Row("a case", 1, "ms")
+        raise icdp.IcdpError("the disk is full")
+
+    monkeypatch.setattr(simulation, "measure", measure)
+    outcome = CliRunner().invoke(app, ["bench", "simulation"])
+    assert outcome.exit_code == 1 and "a case" in outcome.stdout
+    assert outcome.stdout.endswith("failed: simulation: the disk is full\n")

@@ -17,3 +17,5 @@ def bench(
 
     figures = icdp.bench(areas or ())
     typer.echo(json.dumps(figures, indent=1) if as_json else describe(figures))
+    if figures["failed"]:
+        raise typer.Exit(1)

@@ -4,6 +4,7 @@ import os
 import pkgutil
 import platform
 import re
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,24 +14,27 @@ from pathlib import Path
 from typing import Any
 
 from icdp.commands import benchmarks
-from icdp.errors import unknown
+from icdp.errors import IcdpError, unknown
 from icdp.progress import progress, silenced
 from icdp.scene.kernels import core_count
 
 
 def bench(areas: str | Sequence[str] = ()) -> dict[str, Any]:
-    """The hardware, and the rows of each area asked for, or of all."""
+    """The hardware, and the rows of each area asked for, or of all. `failed` has the cause for any that did not end."""
     known = _areas()
     chosen = [area.lower() for area in ([areas] if isinstance(areas, str) else areas)] or known
     if strange := [area for area in chosen if area not in known]:
         raise unknown("area", strange[0], known)
-    rows = []
+    rows, failed = [], {}
     for area in dict.fromkeys(chosen):
         with progress(f"measuring {area}") as bar, silenced(), tempfile.TemporaryDirectory(prefix="icdp-") as folder:
-            for row in import_module(f"{benchmarks.__name__}.{area}").measure(Path(folder)):
-                rows.append({"area": area} | asdict(row))
-                bar.advance(0, note=f"done: {row.case}")
-    return {"format": "icdp-bench", "version": 1, "hardware": _hardware(), "rows": rows}
+            try:
+                for row in import_module(f"{benchmarks.__name__}.{area}").measure(Path(folder)):
+                    rows.append({"area": area} | asdict(row))
+                    bar.advance(0, note=f"done: {row.case}")
+            except (IcdpError, OSError, subprocess.CalledProcessError) as error:
+                failed[area] = str(error)
+    return {"format": "icdp-bench", "version": 1, "hardware": _hardware(), "rows": rows, "failed": failed}
 
 
 def describe(figures: dict[str, Any]) -> str:
@@ -39,7 +43,7 @@ def describe(figures: dict[str, Any]) -> str:
     for row in figures["rows"]:
         beside = "" if row["baseline"] is None else f"  against {_figure(row['baseline'])}: {row['baseline_name']}"
         lines.append(f"{row['case']:<{width}}  {_figure(row['value']):>10} {row['unit']}{beside}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"failed: {area}: {cause}" for area, cause in figures["failed"].items())])
 
 
 def _figure(value: float) -> str:

@@ -48,10 +48,8 @@ def measure(folder: Path) -> Iterator[Row]:
 def closed_loop_s(run: Path, folder: Path) -> float:
     """The whole command for a trained planner, on as many reactive scenarios as Val14 has."""
     store = _store(folder / "closed-loop", CITY)
-    options = ["--mode", "reactive", "--limit", str(VAL14), "--out", str(folder / "closed-loop/result")]
-    command, start = [sys.executable, "-m", "icdp", "eval", str(run), str(store.folder), *options], time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    _command(run, store, 1, folder / "closed-loop")  # compiles whatever is not yet cached
+    return _command(run, store, VAL14, folder / "closed-loop")[0]
 
 
 def _store(folder: Path, size: tuple[int, int]) -> Store:
@@ -79,16 +77,18 @@ def _milliseconds(name: str, scenarios: Sequence[Scenario], mode: str) -> float:
     return 1000 * min(costs) / len(scenarios)
 
 
-def _whole_command(store: Store, folder: Path) -> Iterator[Row]:
-    def run(limit: int) -> tuple[float, float]:
-        options = ["--mode", "reactive", "--limit", str(limit), "--out", str(folder / f"result-{limit}")]
-        command = [sys.executable, "-m", "icdp", "eval", LOG, str(store.folder), *options]
-        start = time.perf_counter()
-        peak = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, *command], check=True, stdout=subprocess.PIPE).stdout
-        return time.perf_counter() - start, int(peak)
+def _command(planner: Path | str, store: Store, limit: int, folder: Path) -> tuple[float, int]:
+    """The seconds and peak bytes of `icdp eval` on reactive scenarios."""
+    options = ["--mode", "reactive", "--limit", str(limit), "--out", str(folder / f"result-{limit}")]
+    command = [sys.executable, "-m", "icdp", "eval", str(planner), str(store.folder), *options]
+    start = time.perf_counter()
+    peak = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, *command], check=True, stdout=subprocess.PIPE).stdout
+    return time.perf_counter() - start, int(peak)
 
-    run(1)  # compiles whatever is not yet cached
-    (_, few_bytes), (seconds, peak_bytes) = run(VAL14 // 10), run(VAL14)
+
+def _whole_command(store: Store, folder: Path) -> Iterator[Row]:
+    _command(LOG, store, 1, folder)  # compiles whatever is not yet cached
+    (_, few_bytes), (seconds, peak_bytes) = (_command(LOG, store, limit, folder) for limit in (VAL14 // 10, VAL14))
     written = sum(path.stat().st_size for path in (folder / f"result-{VAL14}").rglob("*") if path.is_file())
     yield Row("eval: log on 1,118 reactive scenarios, the whole command", seconds, "s")
     yield Row("eval: its peak memory", peak_bytes / 1e6, "MB")
