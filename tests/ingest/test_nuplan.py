@@ -197,6 +197,15 @@ def test_borrowed_vehicles_see_the_recording_one_and_share_its_role(fleet, store
     np.testing.assert_allclose(offsets, 1.461 * np.exp(1j * own.states[::2, 2]), atol=1e-4)
 
 
+def test_borrowed_vehicles_see_the_recording_ones_velocity_in_the_world_frame(fleet, store, edit, quick_maps):
+    edit(fleet / "drive-0.db", f"UPDATE ego_pose SET qw = {np.cos(0.3)}, qz = {np.sin(0.3)}, vx = 8, vy = 1")
+    icdp.ingest(fleet / "drive-0.db", store, any_vehicle=True, workers=1)
+    others = Store(store).log("drive-0.others")
+    boxes = others.traffic.boxes[others.track_names[others.traffic.boxes["track"]] == b"ego"]
+    assert len(boxes)
+    np.testing.assert_allclose(boxes["vx"] + 1j * boxes["vy"], (8 + 1j) * np.exp(0.6j), atol=1e-4)
+
+
 numbers = st.none() | st.floats() | st.integers(-(2**63), 2**63 - 1) | st.integers(-2, 2) | st.integers(-(2**40), 2**40)
 
 

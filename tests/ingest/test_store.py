@@ -149,6 +149,16 @@ def test_the_official_list_is_whole_and_the_hash_is_70_15_15():
     np.testing.assert_allclose([counts[role] / 200 for role in ("train", "val", "test")], [70, 15, 15], atol=1)
 
 
+def test_the_hash_gives_a_name_the_same_role_in_every_version():
+    names = [
+        "drive-1",
+        "drive-65",
+        "drive-227",
+        "drive-48",
+    ]  # their SHA-256 hashes fall at percentiles 69, 70, 84 and 85
+    assert [hashed_role(name) for name in names] == ["train", "val", "val", "test"]
+
+
 def test_a_role_is_for_good_even_after_removal(ingest, fleet, store):
     assert hashed_role("drive-0") == "train"
     ingest(fleet / "drive-0.db", roles={"drive-0": "test"})

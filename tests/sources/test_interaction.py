@@ -17,6 +17,14 @@ def test_lanelets_run_the_way_their_sides_say_whatever_their_stored_order(tmp_pa
     assert (first.speed_limit, second.speed_limit) == pytest.approx((11.176, 13.889), abs=1e-3)
 
 
+@pytest.mark.parametrize(("text", "limit"), [("36", 10), ("36 km/h", 10), ("10 m/s", 10), ("0", np.nan)])
+def test_a_lanelets_own_limit_is_in_kmh_unless_it_has_a_unit(tmp_path, text, limit):
+    path, rule = write_osm(tmp_path / "map.osm"), '<member type="relation" ref="31" role="regulatory_element"/>'
+    path.write_text(path.read_text().replace(rule, f'<tag k="speed_limit" v="{text}"/>'))
+    (first, _), _ = lanelet2.read_lanes(path)
+    assert first.speed_limit == pytest.approx(limit, nan_ok=True)
+
+
 def test_a_map_of_a_real_place_is_in_utm(tmp_path):
     (first, _), _ = lanelet2.read_lanes(write_osm(tmp_path / "map.osm", origin=(3.0, 45.0)))
     assert first.ribbon[0, 2:4] == pytest.approx([500_000, 4_982_950.4], abs=0.1)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -22,6 +23,7 @@ from icdp.scene.lane_names import entry_rows, lane_id
 from icdp.scene.map import linked
 from icdp.scene.traffic import BICYCLE, GENERIC_OBJECT, GREEN, PEDESTRIAN, RED, VEHICLE
 from icdp.store.reader import Store
+from icdp.store.scenarios import cut_scenario, listed_scenarios
 
 
 def read(folder, tracks=None, lanes=None, **tables):
@@ -39,6 +41,13 @@ def test_rows_at_ten_hertz_are_kept_as_they_are_and_the_ego_drives_alone(tmp_pat
     assert frames.tolist() == list(range(201))
     assert boxes == pytest.approx(truth(log, frames, start=30), abs=1e-5)
     assert log.track_names[log.drivers["track"]].tolist() == [b"ego"]
+
+
+def test_the_roads_end_is_an_exit_on_any_map_but_nuplans(tmp_path):
+    log, map = read(tmp_path)
+    (choice,) = listed_scenarios(log)
+    exits = [cut_scenario(replace(log, source=source), map, choice).exits for source in ("own", "nuplan")]
+    assert [len(poses) for poses in exits] == [2, 0]
 
 
 def test_any_vehicle_drives_on_request_or_where_there_is_no_ego(tmp_path):
