@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from icdp.reporting.comparison import CLEAR, NOISE, SEEDS, UNKNOWN, alerts, comp
 from icdp.reporting.inputs import read_planners
 from icdp.reporting.losses import causes_of, lost_by_metric, mean_losses
 from icdp.reporting.robustness import trends
+from icdp.reporting.runs import gather
 
 HARD_AND_EASY = np.random.default_rng(0).uniform(0.1, 0.8, 400)
 
@@ -63,6 +65,20 @@ def test_checkpoints_of_one_run_form_one_row_by_themselves(trained_result):
     (planner,) = read_planners([trained_result, trained_result.with_name("checkpoint-0")])
     assert planner.name == "icdp-seed0"
     assert len({run.result.summary["planner"]["weights_hash"] for run in planner.runs}) == 2
+
+
+def test_one_seed_trained_twice_to_other_weights_is_two_rows(trained_result):
+    first, second = read_planners([trained_result, trained_result.with_name("checkpoint-0")])[0].runs
+    elsewhere = replace(second, origin=second.origin / "elsewhere")
+    assert len(gather([(None, first), (None, elsewhere)])) == 2
+    assert len(gather([(None, first), (None, replace(elsewhere, seed=1))])) == 1
+
+
+def test_more_checkpoints_do_not_make_up_for_few_seeds(tmp_path):
+    seeds = [scored(tmp_path, f"seed{step}", HARD_AND_EASY + 0.02 + step * 0.015) for step in (-1, 0, 1)]
+    new, old = read_planners([*(f"new={path}" for path in seeds), scored(tmp_path, "old", HARD_AND_EASY)])
+    checkpoints = [replace(run, seed=seed) for seed, run in enumerate(new.runs) for _ in range(10)]
+    assert compare([replace(new, runs=checkpoints), old])[0].differences[0].verdict == SEEDS
 
 
 def test_on_different_sets_the_shared_scenarios_decide(tmp_path):

@@ -51,6 +51,7 @@ def visit(browser):
 
     def go(path, view=""):
         page.goto(f"{path.as_uri()}#{view}")
+        expect(page.locator("[aria-busy]")).to_have_count(0)
         return page
 
     yield go

@@ -111,7 +111,7 @@ def test_the_table_averages_a_planner_s_last_checkpoints(finished):
     mean = fmean(own["modes"]["nonreactive"]["score"] for own in results)
     assert float(rows[0]["Score"]) == pytest.approx(100 * mean, abs=1e-4)
     plots = {path.name for path in done.report.parent.glob("plots/*")}
-    assert plots == {"val-nonreactive-gain.svg", "val-nonreactive-collisions.svg"}
+    assert plots == {f"val-nonreactive-{name}.svg" for name in ("gain", "gain-paired", "collisions")}
 
 
 def test_shared_curves_are_the_run_s_own(finished, store, tmp_path):

@@ -1,6 +1,7 @@
 """`icdp sweep`: from a file of planners, settings and seeds to trained runs, scores and a report."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from icdp.commands.eval import eval
 from icdp.commands.train import carry_out
 from icdp.errors import IcdpError
 from icdp.progress import progress, say, warn
-from icdp.reporting.sweep import Row, write_sweep_report
+from icdp.reporting.sweep import write_sweep_report
 from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.sweeps.experiment import Recipe, read_experiment
@@ -44,20 +45,21 @@ def sweep(
         raise IcdpError("--list does no work and --job does some; give one of them")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise IcdpError("a sweep gives each job to one process; rather than torchrun, start one sweep for each device")
-    file, out = Path(file), Path(out)
+    file, out = Path(file).expanduser(), Path(out).expanduser()
     experiment = read_experiment(file)
     if not (store := store or experiment.store):
         raise IcdpError(f'{file} names no store; give --store, or add store = "PATH" at its top')
     if out.exists() and not out.is_dir():
         raise IcdpError(f"{out} is a file; give a folder to write to")
-    plan = Plan(experiment, Store(store), out)
+    logs = Store(store)
+    plan = Plan(experiment, logs, out)
     if list:
         return Sweep(_describe(plan), complete=True)
     if job is not None and not 1 <= job <= len(plan.jobs):
         raise IcdpError(f"job is {job}; {file} has jobs 1 to {len(plan.jobs)}")
 
     wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
-    work_through(wanted, partial(_do, plan, Path(store), experiment.vehicle, device))
+    work_through(wanted, partial(_do, plan, logs.folder, experiment.vehicle, device))
     report = _report(plan, out / "reports" / file.stem) if job is None else None
     return Sweep(_describe(plan), all(state_of(own)[0] == DONE for own in wanted), report)
 
@@ -97,12 +99,11 @@ def _describe(plan: Plan) -> list[dict[str, Any]]:
 
 def _report(plan: Plan, folder: Path) -> Path | None:
     """A row that lacks any of its results is left out, since its mean would be of fewer runs than the file says."""
-    rows = []
+    rows = defaultdict(list)
     for benchmark, entrants in plan.scores.items():
-        for own, jobs in entrants.items():
+        for entrant, jobs in entrants.items():
             if all(job.done for job in jobs):
-                results = [job.folder for job in jobs]
-                rows.append(Row(benchmark, own.name, own.planner, own.setting, own.value, own.shown_value, results))
+                rows[benchmark].append((entrant.variant, [job.folder for job in jobs]))
             else:
-                warn(f"{own.name} has no score on {benchmark}, so the report leaves it out there")
+                warn(f"{entrant.variant.name} has no score on {benchmark}, so the report leaves it out there")
     return write_sweep_report(rows, folder) if rows else None

@@ -13,7 +13,8 @@ from icdp.evaluation.published import PUBLISHED, Published
 from icdp.evaluation.statistics import Estimate, estimate, paired_difference
 from icdp.interplan.sets import CAVEATS
 from icdp.planners.choose import LOG
-from icdp.reporting.runs import Key, Planner
+from icdp.reporting.losses import Loss, mean_losses, mean_metrics
+from icdp.reporting.runs import Key, Planner, Run
 from icdp.reporting.style import counted, label, points
 
 ALL_PAIRS_UP_TO = 4  # planners; with more, the first is set against each of the others
@@ -25,6 +26,8 @@ class Standing(NamedTuple):
     planner: Planner
     score: Estimate  # of the scenarios' means over its runs
     runs: list[float]  # each run's own score
+    metrics: dict[str, float]  # the mean of each
+    losses: dict[str, Loss]  # by metric
 
     @property
     def spread(self) -> float | None:
@@ -77,12 +80,22 @@ def _compare(planners: Sequence[Planner], mode: str) -> Comparison:
 def _standing(planner: Planner, mode: str, drives: dict[Key, str]) -> Standing:
     scores = planner.scores_in(mode)
     mean = estimate(list(scores.values()), [drives[key] for key in scores])
-    return Standing(planner, mean, _run_scores(planner, list(scores)))
+    return Standing(
+        planner, mean, _run_scores(planner.runs, list(scores)), mean_metrics(planner, mode), mean_losses(planner, mode)
+    )
 
 
-def _run_scores(planner: Planner, keys: Sequence[Key]) -> list[float]:
-    scores = ([run.outcomes[key].score for key in keys if key in run.outcomes] for run in planner.runs)
+def _run_scores(runs: Sequence[Run], keys: Sequence[Key]) -> list[float]:
+    scores = ([run.outcomes[key].score for key in keys if key in run.outcomes] for run in runs)
     return [fmean(own) for own in scores if own]
+
+
+def _seed_scores(planner: Planner, keys: Sequence[Key]) -> list[float]:
+    """The checkpoints of one seed are not independent, so where there are several seeds each counts once."""
+    by_seed = defaultdict(list)
+    for run in planner.runs:
+        by_seed[run.seed] += _run_scores([run], keys)
+    return [fmean(own) for own in by_seed.values() if own] if len(by_seed) > 1 else _run_scores(planner.runs, keys)
 
 
 def _difference(first: Planner, second: Planner, mode: str, drives: dict[Key, str]) -> Difference | None:
@@ -93,7 +106,7 @@ def _difference(first: Planner, second: Planner, mode: str, drives: dict[Key, st
         return _difference(second, first, mode, drives)
     verdict = UNKNOWN if gap.low is None else CLEAR if gap.excludes_zero else NOISE
     shared = [key for key in first.scores_in(mode) if key in second.scores]
-    if verdict == CLEAR and gap.mean <= _luck_of_runs(_run_scores(first, shared), _run_scores(second, shared)):
+    if verdict == CLEAR and gap.mean <= _luck_of_runs(_seed_scores(first, shared), _seed_scores(second, shared)):
         verdict = SEEDS
     return Difference(first, second, gap, verdict)
 

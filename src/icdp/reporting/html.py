@@ -16,7 +16,7 @@ from icdp.evaluation.statistics import Estimate
 from icdp.reporting import style
 from icdp.reporting.comparison import ALL_PAIRS_UP_TO, CLEAR, Comparison, alerts, notes, published
 from icdp.reporting.films import by_map, film_of, most_telling
-from icdp.reporting.losses import Cause, causes_of, mean_losses, metric_names, scores_by_type
+from icdp.reporting.losses import Cause, causes_of, metric_names, scores_by_type
 from icdp.reporting.packing import pack
 from icdp.reporting.robustness import trends
 from icdp.reporting.runs import Key, Planner
@@ -50,6 +50,7 @@ def render(
     metrics = [name for name in (*metric_names(planners), style.FAILED, style.OTHER) if name in causes]
     script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     trained = _trained(planners)
+    losses = [loss for each in comparisons for own in each.standings for loss in own.losses.values()]
     return _template().render(
         planners=planners,
         comparisons=comparisons,
@@ -60,11 +61,12 @@ def render(
         trends=trends(comparisons),
         tables=summary_tables(planners, comparisons),
         metrics=metrics,
-        **_losses(comparisons),
+        greatest_loss=max((loss.lost for loss in losses), default=1),
+        scenarios=scenarios,
         worst=scenarios[:WORST_SHOWN],
         films=list(films.values()),
         trained=trained and pack(trained),
-        data=_data(planners, comparisons, metrics) | {"scenarios": scenarios},
+        data=pack(_data(planners, comparisons, metrics) | {"scenarios": scenarios}),
         css="\n".join(_asset(f"{name}.css") for name in STYLES),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -83,7 +85,6 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"label": style.label, "points": style.points, "counted": style.counted, "quoted": quote}
     helpers = {"axis": _axis, "address": _address, "scores_by_type": scores_by_type}
     constants = {"COLOURS": style.COLOURS, "FORMATS": FORMATS, "CLEAR": CLEAR, "ALL_PAIRS_UP_TO": ALL_PAIRS_UP_TO}
@@ -101,14 +102,6 @@ def _axis(estimates: Sequence[Estimate], others: Sequence[float]) -> list[float]
     step = next(step for step in (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5) if 4 * step >= high - low)
     last = math.ceil(high / step - 1e-9)
     return [tick * step for tick in range(min(math.floor(low / step + 1e-9), last - 1), last + 1)]
-
-
-def _losses(comparisons: Sequence[Comparison]) -> dict[str, Any]:
-    by_mode = {
-        each.mode: [(own, mean_losses(own.planner, each.mode)) for own in each.standings] for each in comparisons
-    }
-    every = [loss.lost for columns in by_mode.values() for _, losses in columns for loss in losses.values()]
-    return {"losses_by_mode": by_mode, "greatest_loss": max(every, default=1)}
 
 
 def _films(planners: Sequence[Planner], count: int | None, asked: Collection[Key]) -> dict[Key, str]:

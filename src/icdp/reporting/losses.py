@@ -40,6 +40,8 @@ def lost_by_metric(outcome: Outcome) -> dict[str, float]:
     """The gates take their share first, and the weighted metrics only lose what the gates left."""
     if outcome.status != OK:
         return {FAILED: 1 - outcome.score}
+    if outcome.score >= 1:
+        return {}
     rule = rule_of(outcome.metrics)
     gates = {name: 1 - value for name, value in outcome.metrics.items() if name in rule.gates}
     weights = {name: rule.weights.get(name, USUAL_WEIGHT) for name in outcome.metrics if name not in rule.gates}
@@ -49,7 +51,7 @@ def lost_by_metric(outcome: Outcome) -> dict[str, float]:
     blame = {name: share for name, share in blame.items() if share > 0} or {OTHER: 1.0}
     # Under nuPlan's and interPlan's rules the shares already add up. Under another they are stretched to.
     stretch = (1 - outcome.score) / sum(blame.values())
-    return {name: share * stretch for name, share in blame.items() if stretch > 0}
+    return {name: share * stretch for name, share in blame.items()}
 
 
 def causes_of(outcome: Outcome) -> list[Cause]:
@@ -80,13 +82,16 @@ def mean_losses(planner: Planner, mode: str) -> dict[str, Loss]:
     return {name: Loss(share, len(where[name])) for name, share in lost.items()}
 
 
-def mean_metric(planner: Planner, mode: str, name: str) -> float | None:
-    """Over the scenarios that have this metric."""
-    values = (
-        [o.metrics[name] for _, o in planner.outcomes[key] if name in o.metrics] for key in planner.scores_in(mode)
-    )
-    means = [fmean(own) for own in values if own]
-    return fmean(means) if means else None
+def mean_metrics(planner: Planner, mode: str) -> dict[str, float]:
+    """Each over the scenarios that have it."""
+    totals, scenarios = defaultdict[str, float](float), defaultdict[str, float](float)
+    for key in planner.scores_in(mode):
+        share = 1 / len(planner.outcomes[key])
+        for _, outcome in planner.outcomes[key]:
+            for name, value in outcome.metrics.items():
+                totals[name] += share * value
+                scenarios[name] += share
+    return {name: total / scenarios[name] for name, total in totals.items()}
 
 
 def scores_by_family(planner: Planner) -> dict[str, list[float]]:

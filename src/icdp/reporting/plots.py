@@ -23,8 +23,7 @@ MARKERS = (  # so that nothing is told by hue alone
 class Point(NamedTuple):
     x: float | None  # None for a level, which is drawn across the plot
     y: float
-    low: float | None = None  # of y's interval
-    high: float | None = None
+    interval: tuple[float, float] | None = None  # of y
     label: str = ""
 
 
@@ -51,12 +50,12 @@ class Axis(NamedTuple):
 
 
 def round_axis(title: str, values: Sequence[float]) -> Axis:
-    """For percentages."""
+    """For points out of 100, and their differences."""
     low, high = min(values), max(values)
-    step = next(step for step in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20) if 6 * step >= high - low)
-    last = max(math.ceil(high / step - 1e-9), 1)
-    first = min(math.floor(low / step + 1e-9), last - 1)
-    return Axis(title, {tick * step: f"{tick * step:g}" for tick in range(first, last + 1)})
+    step = next(step for step in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50) if 6 * step >= high - low)
+    first = min(math.floor(low / step + 1e-9), round(100 / step) - 1)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    return Axis(title, {tick * step: f"{tick * step:g}".replace("-", "−") for tick in range(first, last + 1)})
 
 
 def setting_axis(title: str, ticks: dict[float, str]) -> Axis:
@@ -74,7 +73,7 @@ def draw(title: str, across: Axis, up: Axis, series: Sequence[Series]) -> str:
     legend, last_line = _legend(series)
     height = last_line + 12
     # Intervals at one value would hide each other.
-    barred = [own for own in series if any(point.x is not None and point.low is not None for point in own.points)]
+    barred = [own for own in series if any(point.interval for point in own.points)]
     shifts = {
         own.name: (number - (len(barred) - 1) / 2) * min(5, 24 / len(barred)) for number, own in enumerate(barred)
     }
@@ -117,8 +116,8 @@ def _series(series: Series, x: Callable[[float], float], y: Callable[[float], fl
             yield _marker(series, RIGHT + 6, y(point.y))
             continue
         places.append((x(point.x) + shift, y(point.y)))
-        if point.low is not None and point.high is not None:
-            bar = f"M{places[-1][0]:g} {y(point.low)}V{y(point.high)}"
+        if point.interval:
+            bar = f"M{places[-1][0]:g} {y(point.interval[0])}V{y(point.interval[1])}"
             yield f'<path d="{bar}" {stroke} stroke-width="2" opacity="0.5"/>'
     if len(places) > 1:
         yield f'<polyline points="{" ".join(f"{a:g},{b:g}" for a, b in places)}" {stroke} stroke-width="2"/>'
@@ -138,7 +137,8 @@ def _labels(series: Sequence[Series], x: Callable[[float], float], y: Callable[[
     for own, label, a, b in points:
         half = len(label) * LETTER_WIDTH / 2
         for u, v in [(a + side * (half + 4), b + rise) for rise in (-10, 10) for side in (1, -1)] * bool(label):
-            if half < u < WIDTH - half and all(abs(u - c) >= half + h or abs(v - d) >= 10 for c, d, h in taken):
+            inside = LEFT + half < u < WIDTH - half and v < BOTTOM
+            if inside and all(abs(u - c) >= half + h or abs(v - d) >= 10 for c, d, h in taken):
                 taken.append((u, v, half))
                 yield _text(u, v + 4, label, f'text-anchor="middle" font-size="11" fill="{own.colour}"')
                 break

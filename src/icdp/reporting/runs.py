@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
+from itertools import combinations, takewhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -37,6 +37,9 @@ class Run:
     facts: str  # what was scored, in words
     degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
     refined: bool = False
+    seed: int | None = None  # of its training
+    origin: Path | None = None  # the folder of its checkpoint
+    weights_hash: str | None = None
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
     notes: Sequence[str] = ()
     result: Result | None = None  # None for the devkit's
@@ -99,6 +102,9 @@ def run_of(result: Result, root: Path) -> Run:
         split=split["name"],
         degradation=degradation,
         refined=settings.get("refine", False),
+        seed=planner.get("seed"),
+        origin=Path(planner["checkpoint"]).parent if "checkpoint" in planner else None,
+        weights_hash=planner["weights_hash"],
         facts=_facts(result.summary),
         missing=split["missing"],
         notes=[*split["notes"], *result.summary["warnings"]],
@@ -124,6 +130,7 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     for given, run in runs:
         name = f"refined {given}" if given and run.refined and "refine" not in given.lower() else given
         groups[name or (run.recipe, *run.degradation.items())].append(run)
+    groups = dict(part for key, own in groups.items() for part in _by_training(key, own))
     names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
     places = [key if isinstance(key, str) else own[0].label for key, own in groups.items()]
     names = _told_apart(names, places)
@@ -132,6 +139,17 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
         Planner(name, PLANNER_COLOURS[number % len(PLANNER_COLOURS)], own)
         for number, (name, own) in enumerate(zip(names, groups.values(), strict=True))
     ]
+
+
+def _by_training(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Run]]]:
+    """If one seed was trained twice to other weights, the code or `--init` differed, and they are not one recipe."""
+    twice = (
+        a.seed == b.seed and a.origin != b.origin and a.weights_hash != b.weights_hash for a, b in combinations(runs, 2)
+    )
+    if isinstance(key, str) or not any(twice):
+        return [(key, runs)]
+    origins = dict.fromkeys(run.origin for run in runs)
+    return [((key, origin), [run for run in runs if run.origin == origin]) for origin in origins]
 
 
 def _name(runs: Sequence[Run]) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from icdp.evaluation.summary import as_text
 from icdp.interplan.families import FAMILIES
 from icdp.reporting.comparison import Comparison, published
-from icdp.reporting.losses import causes_of, mean_losses, mean_metric, metric_names, scores_by_family, scores_by_type
+from icdp.reporting.losses import causes_of, metric_names, scores_by_family, scores_by_type
 from icdp.reporting.runs import Planner
 from icdp.reporting.style import label
 
@@ -73,9 +73,9 @@ def _differences(comparisons: Sequence[Comparison]) -> Table:
 
 def _metrics(comparisons: Sequence[Comparison], names: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
-        [label(each.mode), flagged(planner), score.mean, *(mean_metric(planner, each.mode, name) for name in names)]
+        [label(each.mode), flagged(own.planner), own.score.mean, *map(own.metrics.get, names)]
         for each in comparisons
-        for planner, score, _ in each.standings
+        for own in each.standings
     ]
     return Table(["Mode", "Planner", "Score", *map(label, names)], rows)
 
@@ -85,7 +85,7 @@ def _losses(comparisons: Sequence[Comparison]) -> Table:
         [label(each.mode), flagged(own.planner), label(name), *loss]
         for each in comparisons
         for own in each.standings
-        for name, loss in sorted(mean_losses(own.planner, each.mode).items(), key=lambda item: -item[1].lost)
+        for name, loss in sorted(own.losses.items(), key=lambda item: -item[1].lost)
     ]
     return Table(["Mode", "Planner", "Metric", "Points lost", "Scenarios"], rows)
 

@@ -1,15 +1,16 @@
 """Reading an experiment file, and refusing a faulty one before any work. docs/sweeps.md gives the format."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from icdp.errors import IcdpError, unknown
 from icdp.evaluation.run import modes_named
+from icdp.files import read_toml
 from icdp.interplan.families import families_named
 from icdp.planners.choose import PlannerSpec, choose_planner, refined
 from icdp.scene.vehicle import BUILT_IN, Vehicle
@@ -48,26 +49,32 @@ class Baseline(NamedTuple):
     spec: PlannerSpec
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Entrant:
-    """One row of the report: a planner of the file, at one value of the setting that it varies."""
+class Variant(NamedTuple):
+    """A planner of the file, at one value of the setting that it varies, if any."""
 
     planner: str
     setting: str | None = None
     value: Any = None
-    sources: Sequence[Recipe | Baseline]  # a recipe for each seed, or one baseline
-    refine: bool
-    scorings: dict[str, Scoring]  # by benchmark
 
     @property
     def shown_value(self) -> str:
         if isinstance(self.value, list):
             return ",".join(self.value) or "all"
-        return f"{self.value:.12g}" if isinstance(self.value, float) else str(self.value)
+        return f"{self.value:.12g}" if isinstance(self.value, float) else "" if self.value is None else str(self.value)
 
     @property
     def name(self) -> str:
         return f"{self.planner} {self.setting}={self.shown_value}" if self.setting else self.planner
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Entrant:
+    """One row of the report."""
+
+    variant: Variant
+    sources: Sequence[Recipe | Baseline]  # a recipe for each seed, or one baseline
+    refine: bool
+    scorings: dict[str, Scoring]  # by benchmark
 
 
 class Experiment(NamedTuple):
@@ -78,12 +85,7 @@ class Experiment(NamedTuple):
 
 
 def read_experiment(path: Path) -> Experiment:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise IcdpError(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise IcdpError(f"{path} is not valid TOML: {error}") from error
+    content = read_toml(path)
     with _within(str(path)):
         return _experiment(_checked(content, FILE_KEYS), path.parent)
 
@@ -128,7 +130,7 @@ def _experiment(file: Table, folder: Path) -> Experiment:
         name = table.get("name") if isinstance(table, dict) else None
         with _within(f"planner {number}" + f" ({name})" * bool(name)):
             entrants += _entrants(table, file, benchmarks, folder)
-    _refuse_repeats("the planner", [own.name for own in entrants], "give each its own name")
+    _refuse_repeats("the planner", [own.variant.name for own in entrants], "give each its own name")
     with _within("vehicle"):
         profile = file.get("vehicle")
         vehicle = (
@@ -176,9 +178,9 @@ def _entrants(table: Any, file: Table, benchmarks: Mapping[str, Scoring], folder
     with _within("score"):
         scorings = {name: _scoring(usual, table.get("score", {}), folder) for name, usual in chosen.items()}
     refine = table.get("refine", False)
-    facts = {"planner": table.get("name", "refined " * refine + source), "refine": refine, "scorings": scorings}
+    name, entrant = table.get("name", "refined " * refine + source), partial(Entrant, refine=refine, scorings=scorings)
     if is_baseline:
-        return [Entrant(**facts, sources=[_baseline(source, refine, folder)])]
+        return [entrant(variant=Variant(name), sources=[_baseline(source, refine, folder)])]
 
     _check_recipe_keys(table)
     preset, seeds = table.get("preset", file.get("preset")), table.get("seeds", file.get("seeds", [0]))
@@ -186,14 +188,13 @@ def _entrants(table: Any, file: Table, benchmarks: Mapping[str, Scoring], folder
     for setting, value, settings in _variants(_settings(preset, file, table), table.get("vary")):
         _check_checkpoints(settings.flat(), max(scoring.checkpoints for scoring in scorings.values()))
         recipes = [Recipe(source, preset, settings.changed({"seed": seed}).flat()) for seed in seeds]
-        entrants.append(Entrant(**facts, setting=setting, value=value, sources=recipes))
+        entrants.append(entrant(variant=Variant(name, setting, value), sources=recipes))
     return entrants
 
 
 def _baseline(planner: str, refine: bool, folder: Path) -> Baseline:
     """A path is taken from the file's folder, and a module from the working one."""
-    path = planner.rpartition(":")[0] if ".py:" in planner else planner
-    if path != planner or ((Path(path).name != path or Path(path).suffix) and ":" not in planner):
+    if "/" in planner or ".py:" in planner or planner.endswith((".onnx", ".safetensors")):
         planner = str(_beside(folder, planner))
     with _within("baseline"):
         spec = choose_planner(planner)

@@ -76,7 +76,7 @@ class Plan:
             job = self._add(
                 [self._code[RUN], self._data("train"), stage.deciding],
                 kind=stage.kind,
-                title=f"{entrant.name if stage.kind == RUN else stage.kind}, seed {recipe.settings['seed']}",
+                title=f"{entrant.variant.name if stage.kind == RUN else stage.kind}, seed {recipe.settings['seed']}",
                 task=recipe._replace(settings=stage.settings),
                 needs=job,
                 last_file=_checkpoint(stage.end),
@@ -89,7 +89,10 @@ class Plan:
         how = [self._code[SCORE], self._data(scoring.split), modes_named(scoring.mode), families, scoring.limit]
 
         def add(planner: str, identity: Any, *details: str) -> Job:
-            title, task = ", ".join([entrant.name, *details, benchmark]), Trial(planner, entrant.refine, scoring)
+            title, task = (
+                ", ".join([entrant.variant.name, *details, benchmark]),
+                Trial(planner, entrant.refine, scoring),
+            )
             content = [identity, entrant.refine, how]
             return self._add(content, kind=SCORE, title=title, task=task, needs=run, last_file=SUMMARY)
 

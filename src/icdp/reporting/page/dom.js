@@ -1,7 +1,7 @@
 // Small helpers that the other scripts share. Text only ever enters the page as text nodes.
 
 const byId = (id) => document.getElementById(id);
-const DATA = JSON.parse(byId("data").textContent);
+const DATA = await unpack("data");
 const COLOURS = DATA.colours;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

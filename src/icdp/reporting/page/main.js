@@ -25,3 +25,4 @@ setUpControls();
 addEventListener("hashchange", route);
 addEventListener("resize", () => VIEWS[view].redraw?.());
 route();
+document.querySelector("main").ariaBusy = null;

@@ -1,5 +1,6 @@
 // The table of scenarios: sorting and filtering. Its filters are kept in the address, so a link can carry them.
 
+const CAUSES_SHOWN = 4; // in a row, those of the planners that did worst
 const ROWS_AT_ONCE = 100;
 const FILTERS = ["search", "mode", "type", "planner", "lost", "replays"];
 
@@ -98,6 +99,9 @@ function causesOf(scenario) {
     const title = `${name}: ${causes.map(({ text }) => text).join("; ")}`;
     return html("div", { title }, swatch(colour), html(href ? "a" : "span", { href }, cause.text), others);
   });
+  if (lines.length > CAUSES_SHOWN + 1) {
+    return [...lines.slice(0, CAUSES_SHOWN), small(`and ${lines.length - CAUSES_SHOWN} more planners`)];
+  }
   return lines.length ? lines : html("span", { class: "quiet" }, "none");
 }
 
