@@ -1,9 +1,13 @@
 """A fleet's store over several ingests: drives are mended and added, and maps change."""
 
+import pickle
+import shutil
+
 import pytest
 from sources.roads import bend_drive, bend_lanes, write_csv
 
 import icdp
+from icdp.sources import intake, own
 from icdp.store.reader import Store
 
 RED_LIGHT = [{"time": 1, "lane": "right-b", "state": "red"}]
@@ -82,3 +86,14 @@ def test_nor_is_one_that_is_named_from_python(ingest, fleet):
     tables = {"tracks": fleet / "monday/tracks.csv", "tags": write_csv(fleet / "notes.dat", RED_LIGHT)}
     with pytest.raises(icdp.IcdpError, match=r"notes\.dat is not a table that icdp reads"):
         ingest({"lanes": fleet / "lanes.csv", "monday": tables})
+
+
+def test_the_work_for_one_drive_does_not_grow_with_the_fleet(ingest, fleet, monkeypatch):
+    for number in range(30):
+        shutil.copytree(fleet / "monday", fleet / f"day-{number}")
+    tasks, listed = [], []
+    monkeypatch.setattr(intake, "convert_log", lambda task: tasks.append(pickle.dumps(task)) or "not read")
+    monkeypatch.setattr(own, "_listing", lambda folder, listing=own._listing: listed.append(folder) or listing(folder))
+    with pytest.raises(icdp.IcdpError, match="not read"):
+        ingest()
+    assert listed.count(fleet) == 1 and sum(b"monday" in task for task in tasks) == 1

@@ -1,14 +1,16 @@
 """What a worker does: turn one source file into one record, or say why it cannot."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from icdp.errors import IcdpError
+from icdp.scene.log import Log
+from icdp.scene.map import Map
 from icdp.sources.coverage import count_on_road
-from icdp.sources.job import LogJob, MapJob
+from icdp.sources.job import MapJob
 from icdp.sources.thinning import thinned
 from icdp.store.index import Entry
 from icdp.store.reader import mapped_file
@@ -18,7 +20,12 @@ from icdp.store.writer import Record, log_record, map_record
 
 @dataclass(frozen=True, kw_only=True)
 class LogTask:
-    job: LogJob
+    """What a worker needs of a LogJob. The whole would bring its map's job, which may list every other drive."""
+
+    name: str
+    files: tuple[Path, ...]
+    read: Callable[[Map], Log]
+    options: tuple[str, ...]
     role: str
     store: Path
     map: Entry  # workers take the map from the store, where they share one copy
@@ -26,7 +33,7 @@ class LogTask:
 
     @property
     def stamp(self) -> str:
-        return stamp_of(self.job.files, self.thin, self.job.options)
+        return stamp_of(self.files, self.thin, self.options)
 
 
 def stamp_of(files: Iterable[Path], *options: object) -> str:
@@ -53,23 +60,23 @@ def convert_map(job: MapJob) -> Record | str:
         checks = job.check(map) if job.check else {}
         return map_record(job.name, map, stamp=stamp, source_digest=_digest(job.files, stamp), checks=checks)
     except Exception as error:
-        return _cause(error, job)
+        return _cause(error, job.files)
 
 
 def convert_log(task: LogTask) -> Record | str:
     map = decode_map(mapped_file(task.store, task.map)[task.map.offset :][: task.map.size])
     try:
-        stamp, log, options = task.stamp, task.job.read(map), task.job.options
+        stamp, log, options = task.stamp, task.read(map), task.options
         if task.thin and log.stride > 1:
             log, options = thinned(log), (*options, "--thin")
         on_road = count_on_road(map, log.states)
         return log_record(log, task.role, stamp=stamp, on_road=on_road, options=" ".join(options))
     except Exception as error:
-        return _cause(error, task.job)
+        return _cause(error, task.files)
 
 
-def _cause(error: Exception, job: LogJob | MapJob) -> str:
+def _cause(error: Exception, files: Iterable[Path]) -> str:
     """Even a fault that no reader foresaw costs only its own log."""
     if isinstance(error, IcdpError | OSError):
         return str(error)
-    return f"{', '.join(map(str, job.files))} could not be read ({type(error).__name__}: {error})"
+    return f"{', '.join(map(str, files))} could not be read ({type(error).__name__}: {error})"

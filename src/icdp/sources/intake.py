@@ -50,8 +50,17 @@ class Intake:
         self._swap_maps()
 
     def _task(self, job: LogJob, map: Entry) -> LogTask:
-        role, store = self.roles[job.drive], self.writer.folder.absolute()
-        return LogTask(job=job, role=role, store=store, map=map, thin=self.thin and role == "train")
+        role = self.roles[job.drive]
+        return LogTask(
+            name=job.name,
+            files=job.files,
+            read=job.read,
+            options=job.options,
+            role=role,
+            store=self.writer.folder.absolute(),
+            map=map,
+            thin=self.thin and role == "train",
+        )
 
     def _add_maps(self, jobs: Sequence[LogJob]) -> dict[MapKey, Entry | str]:
         """Each map's place in the store, or the reason that it has none."""
@@ -103,7 +112,7 @@ class Intake:
         settled: dict[str, Entry] = {}
         unread = []
         for task in tasks:
-            stored = self.writer.index.logs.get(task.job.name)
+            stored = self.writer.index.logs.get(task.name)
             same_sources = stored and (stored.stamp, stored.map_name) == (task.stamp, task.map.name)
             if stored and same_sources and task.map.name not in self._waiting:
                 settled[stored.name] = stored
@@ -112,14 +121,14 @@ class Intake:
         self.outcome.unchanged += settled
         with progress("logs", len(tasks), unit="logs", done=len(tasks) - len(unread)) as bar:
             for task, record in zip(unread, self.pool.map(convert_log, unread), strict=True):
-                name = task.job.name
+                name = task.name
                 if isinstance(record, str):
                     self.outcome.failed[name] = record
                 elif name not in settled:
                     settled[name] = record.entry
                     self._add_log(task, record)
                 elif settled[name].digest != record.entry.digest:
-                    self.outcome.failed[name] = _namesake(task.job, "log")
+                    self.outcome.failed[name] = _namesake(task, "log")
                 bar.advance()
 
     def _add_log(self, task: LogTask, record: Record) -> None:
@@ -159,7 +168,7 @@ def _key(job: MapJob) -> MapKey:
     return job.name, job.files
 
 
-def _namesake(job: MapJob | LogJob, what: str) -> str:
+def _namesake(job: MapJob | LogTask, what: str) -> str:
     return f"{job.files[0]} and another, different {what} are both named {job.name}; rename one, or leave one out"
 
 
@@ -177,4 +186,4 @@ def _difference(task: LogTask, stored: LogEntry, new: Entry) -> str:
         return f"it is in the store with {before}, not {now}; give the same options, or add --replace"
     if stored.map_name != new.map_name:
         return f"it is in the store on the map {stored.map_name}, not {new.map_name}; add --replace to move it"
-    return f"{task.job.files[0]} differs from the log of that name in the store; add --replace to take it"
+    return f"{task.files[0]} differs from the log of that name in the store; add --replace to take it"

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, missing_extra
 from icdp.scene.kernels import kernel
 
 LARGEST_RECORD = 256 * 2**20
@@ -95,9 +95,7 @@ def _message_types() -> dict[str, Any]:
     try:
         from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
     except ImportError as error:
-        raise IcdpError(
-            "reading Waymo's records needs protobuf; in icdp's clone, run `pip install '.[waymo]'`"
-        ) from error
+        raise missing_extra("reading Waymo's records", "waymo", "protobuf") from error
     schema = descriptor_pb2.FileDescriptorProto(name="waymo.proto")
     for message, fields in _MESSAGES.items():
         described = schema.message_type.add(name=message)

@@ -17,25 +17,32 @@ UNREAD_ENDINGS = r"\.(xlsx?|ods|txt|feather|[ct]sv\.(txt|gz|xz|bz2|zst|zip))"
 
 
 def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadable]:
-    listing = cache(lambda folder: sorted(folder.glob("[!.]*")))
+    map_in = cache(_map_in)  # one folder may hold thousands of drives
     drives_on: dict[Path, list[DriveFiles]] = defaultdict(list)
     for file in files:
         if _is_table(file, "tracks") or _is_unread_table(file, "tracks"):
             try:
-                tracks, lights, tags = (_table(listing(file.parent), name) for name in DriveFiles._fields)
+                listing, folders = _listing(file.parent), [file.parent, *([maps] if maps else file.parent.parents)]
+                tracks, lights, tags = (_table(listing, name) for name in DriveFiles._fields)
                 if file == tracks:
-                    folders = [file.parent, *([maps] if maps else file.parent.parents)]
-                    drives_on[_map_file(map(listing, folders))].append(DriveFiles(file, lights, tags))
+                    drives_on[_first_map(map(map_in, folders))].append(DriveFiles(file, lights, tags))
             except IcdpError as error:
                 yield Unreadable(file, str(error))
     for map_file, drives in drives_on.items():
-        map_job = MapJob(
-            name=map_file.parent.name, files=(map_file,), read=partial(read_map, map_file, drives), shaped_by_logs=True
-        )
-        for drive in drives:
-            read, own = partial(read_log, drive, map_job.name), tuple(filter(None, drive))
-            job = LogJob(name=drive.name, drive=drive.name, role=None, files=own, map=map_job, read=read)
-            yield replace(job, others=replace(job, read=partial(read, any_vehicle=True)))
+        yield from _jobs(map_file, drives)
+
+
+def _jobs(map_file: Path, drives: list[DriveFiles]) -> Iterator[LogJob]:
+    read_own_map = partial(read_map, map_file, drives)
+    map_job = MapJob(name=map_file.parent.name, files=(map_file,), read=read_own_map, shaped_by_logs=True)
+    for drive in drives:
+        read, own = partial(read_log, drive, map_job.name), tuple(filter(None, drive))
+        job = LogJob(name=drive.name, drive=drive.name, role=None, files=own, map=map_job, read=read)
+        yield replace(job, others=replace(job, read=partial(read, any_vehicle=True)))
+
+
+def _listing(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*"))
 
 
 def _is_table(file: Path, name: str) -> bool:
@@ -60,8 +67,12 @@ def _table(listing: list[Path], name: str) -> Path | None:
     return table
 
 
-def _map_file(listings: Iterator[list[Path]]) -> Path:
-    for listing in listings:
-        if file := _table(listing, "lanes") or _only([file for file in listing if file.suffix.lower() == ".osm"]):
-            return file
+def _map_in(folder: Path) -> Path | None:
+    listing = _listing(folder)
+    return _table(listing, "lanes") or _only([file for file in listing if file.suffix.lower() == ".osm"])
+
+
+def _first_map(found: Iterator[Path | None]) -> Path:
+    if file := next(filter(None, found), None):
+        return file
     raise IcdpError("it has no map; put lanes.csv or a Lanelet2 .osm file beside it, in a parent folder or in --maps")
