@@ -242,6 +242,13 @@ def test_a_long_blackout_is_one_stop_in_the_lane(planner):
     assert not later[-1].speeds.any()
 
 
+def test_a_stop_with_no_plan_to_follow_keeps_its_offset_from_the_lane(runtime):
+    ego = ROAD.messages(0)[1]
+    trajectory = tick(runtime, 0, ego=ego._replace(x=ego.x + 1), objects=None)
+    assert trajectory.stop == "no objects yet"
+    assert np.hypot(*(trajectory.poses[:, :2] - CENTRE).T) == pytest.approx(RADIUS_M + 1, abs=0.05)
+
+
 def test_a_reversing_vehicle_stops_backwards(runtime):
     ego = ROAD.messages(20)[1]._replace(speed=-3.0)
     trajectory = tick(runtime, 20, ego=ego, objects=None)

@@ -58,6 +58,13 @@ def test_each_track_collides_once_even_across_a_gap(others, expected, metric):
     assert result.metrics["no_ego_at_fault_collisions"] == metric
 
 
+@pytest.mark.parametrize(("speed", "metric"), [(1, 1), (3, 0.5), (6, 0)])
+def test_going_against_the_lane_is_judged_over_eleven_samples(speed, metric):
+    _, result = drive(road_scenario(speed=-speed, iterations=61))
+    assert result.wrong_way_m == pytest.approx(1.1 * speed)
+    assert result.metrics["driving_direction_compliance"] == metric
+
+
 def test_a_truck_hits_what_a_car_clears():
     _, result = drive(road_scenario(mover(30, 2.2), vehicle=TRUCK))
     assert [collision.sample for collision in result.collisions] == [23]
