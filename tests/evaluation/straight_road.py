@@ -7,7 +7,7 @@ from icdp.scene.map import DRIVABLE
 from icdp.scene.map_builder import Block, Segment, build_map
 from icdp.scene.traffic import PEDESTRIAN, RED, VEHICLE, build_traffic
 from icdp.scene.vehicle import PACIFICA
-from icdp.store.writer import writing
+from icdp.store.writer import log_record, map_record, writing
 
 ORIGIN = np.array([600_000.0, 4_000_000.0])
 PIECE_M, PIECES = 100.0, 6
@@ -86,7 +86,7 @@ def token(number):
 
 def write_store(folder, logs, role="val", map=None):
     with writing(folder) as writer:
-        writer.add_map("road", map or road())
+        writer.add(map_record("road", map or road()))
         for log in logs:
-            writer.add_log(log, role)
+            writer.add(log_record(log, role))
     return folder

@@ -11,7 +11,7 @@ from reporting.made_up import FORMULA, MARKUP
 
 import icdp
 from icdp.store.reader import Store
-from icdp.store.writer import writing
+from icdp.store.writer import log_record, map_record, writing
 
 NAMES = [MARKUP, "clear-1", FORMULA, *(f"{'clear' if number % 2 else 'blocked'}-{number}" for number in range(3, 14))]
 TIMES = np.arange(181) / 10
@@ -39,9 +39,10 @@ def road_store(tmp_path_factory):
     plain = Store(folder / "plain")
     with writing(folder / "store") as writer:  # no folder can have such names
         for name in plain.maps:
-            writer.add_map(name, plain.map(name))
+            writer.add(map_record(name, plain.map(name)))
         for number, (entry, name) in enumerate(zip(plain.entries(), NAMES, strict=True)):
-            writer.add_log(replace(plain.log(entry.name), name=name, drive=name), "val" if number < 12 else "train")
+            log = replace(plain.log(entry.name), name=name, drive=name)
+            writer.add(log_record(log, "val" if number < 12 else "train"))
     return folder / "store"
 
 

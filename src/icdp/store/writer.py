@@ -77,14 +77,6 @@ class Writer:
         last = last_entries.get(self._path.name)
         self._end = last.offset + _padded(last.size) if last else 0
 
-    def add_map(self, name: str, map: Map) -> None:
-        self.add(map_record(name, map))
-
-    def add_log(self, log: Log, role: str) -> None:
-        if (fixed := self.index.roles.get(log.drive, role)) != role:
-            raise IcdpError(f"the drive {log.drive} is {fixed} in {self.folder} for good, and cannot become {role}")
-        self.add(log_record(log, role))
-
     def add(self, record: Record) -> Entry:
         """Write a record and list it, in place of any with its name."""
         entry = self.place(record)

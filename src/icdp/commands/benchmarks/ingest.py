@@ -16,7 +16,7 @@ from icdp.scene.log import Log
 from icdp.sources.nuplan.map import read_map
 from icdp.store.reader import Store
 from icdp.store.roles import nuplan_drives
-from icdp.store.writer import writing
+from icdp.store.writer import log_record, writing
 
 OBJECTS, SECONDS, FEW = 100, 60, 3
 NUPLAN_HOURS = 1175
@@ -69,7 +69,7 @@ def _many_logs(log: Log, folder: Path) -> Iterator[Row]:
     tiny = replace(log, traffic=traffic, states=log.states[:2], tokens=log.tokens[:2], track_names=log.track_names[:1])
     with writing(folder) as writer:
         for number in range(MANY_LOGS):
-            writer.add_log(replace(tiny, name=f"log-{number}"), "train")
+            writer.add(log_record(replace(tiny, name=f"log-{number}"), "train"))
     yield Row("store: open 16,000 logs", _seconds(partial(Store, folder)), "s")
 
 

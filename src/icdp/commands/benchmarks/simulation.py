@@ -19,7 +19,7 @@ from icdp.sim.loop import MODES, simulate
 from icdp.sim.score import score
 from icdp.store.reader import Store
 from icdp.store.scenarios import listed_scenarios, load_scenario
-from icdp.store.writer import writing
+from icdp.store.writer import log_record, writing
 
 VAL14, BATCH, ITERATIONS = 1118, 32, 151
 DEVKIT_MS = {"nonreactive": 2200, "reactive": 5700, "idm": 6200, "pdm-closed": 23200}
@@ -63,7 +63,7 @@ def _store(folder: Path, size: tuple[int, int]) -> Store:
     with writing(folder / "store") as writer:
         for number in range(-(-VAL14 // BATCH) if size == CITY else 1):
             windows["token"] = number * BATCH + np.arange(BATCH)
-            writer.add_log(replace(log, name=f"copy-{number}", drive=f"copy-{number}", windows=windows), "val")
+            writer.add(log_record(replace(log, name=f"copy-{number}", drive=f"copy-{number}", windows=windows), "val"))
     return Store(folder / "store")
 
 
