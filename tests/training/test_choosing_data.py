@@ -84,4 +84,4 @@ def test_a_value_that_is_not_finite_names_its_sample(road_store):
     corpus = Corpus(store, store.entries("train"), 32)
     store.log("road_000").states[20] = np.nan  # the mapping is private, so the file is untouched
     with pytest.raises(IcdpError, match="log road_000, frame 5: the ego's path is not finite"):
-        Cutter(corpus, Settings()).cut(every(corpus)[5:6], cloning=True)
+        Cutter(corpus, Settings()).cut(every(corpus)[5:6], for_critic=False)

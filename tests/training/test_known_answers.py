@@ -11,7 +11,7 @@ from torch import nn
 from icdp.model import diffusion
 from icdp.training.learner import Learner
 from icdp.training.settings import Objective
-from icdp.training.update import Batch, Networks, Noise, Stage, decode_candidates, score_candidates
+from icdp.training.update import Batch, Networks, Noise, Stage, decode_candidates, support_shifts
 
 BATCH, UNGUIDED, STEPS, SAMPLER_STEPS = 256, 800, 2000, 5
 
@@ -122,7 +122,7 @@ def test_the_classifiers_estimate_the_true_interaction_shift():
     torch.manual_seed(3)
     scene, ego, other = gaussian(5000)
     candidate = ego + 0.7 * torch.randn_like(ego)
-    estimate = score_candidates(delayed, Context(scene), ego[:, None], candidate[:, None], other, 1.0).interaction_shift
+    estimate = support_shifts(delayed.support, scene, ego[:, None], candidate[:, None], other).interaction
     truth = ((other - candidate) ** 2 - (other - ego) ** 2) / 2
     assert torch.corrcoef(torch.cat([estimate, truth], dim=1).T)[0, 1] > 0.8
 

@@ -11,7 +11,7 @@ from icdp.planners.network import seeded_noise
 from icdp.training.negatives import hurry
 from icdp.training.settings import PRESETS, Objective
 from icdp.training.trainer import build_networks
-from icdp.training.update import Batch, Networks, Scores, bellman_target, constrained_value, policy_gradient
+from icdp.training.update import Networks, Shifts, chunk_value, next_value, penalty, policy_gradient
 
 CPU, TIME = torch.device("cpu"), torch.arange(1, 33) / 10
 
@@ -99,14 +99,14 @@ def test_the_bellman_target_is_pessimistic_and_stops_at_a_failure():
         values = staticmethod(lambda scene, plans: scene[:, None].expand(-1, plans.shape[1], -1))
 
     heads = torch.tensor([[8.0, 12.0], [torch.nan, 1.0]])
-    batch = Batch(None, None, None, torch.tensor([3.0, -5.0]), torch.tensor([True, False]), heads, None)
-    target = bellman_target(Networks(Fixed, Fixed, None), batch, torch.zeros(2, 5, 4, 1), 0.5, pessimism=1.0)
+    onward = next_value(Networks(Fixed, Fixed, None), heads, torch.zeros(2, 5, 4, 1), pessimism=1.0)
+    target = chunk_value(torch.tensor([3.0, -5.0]), torch.tensor([True, False]), onward, 0.5)
     assert target.tolist() == [3 + 0.5 * (10 - 2), -5]
 
 
 def test_only_a_loss_of_support_is_charged_and_the_push_is_a_covariance():
-    scores = Scores(torch.tensor([[30.0, 60.0]]), torch.tensor([[-1.0, 2.0]]), torch.tensor([[0.5, -3.0]]))
-    value = constrained_value(scores, torch.tensor(30.0), Objective())
+    shifts = Shifts(torch.tensor([[-1.0, 2.0]]), torch.tensor([[0.5, -3.0]]))
+    value = torch.tensor([[1.0, 2.0]]) - penalty(shifts, Objective())
     assert value[0].tolist() == pytest.approx([1 - 0.5, 2 - 0.3 * 2])
     candidates = torch.tensor([[[1.0], [3.0]]])
     assert policy_gradient(candidates, value, Objective(gain=2)).item() == pytest.approx(2 * 0.9)

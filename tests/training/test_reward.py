@@ -8,7 +8,7 @@ from training.roads import LIMIT, ingest_site, steady
 
 from icdp.scene.geometry import advanced, boxes_overlap, make_box
 from icdp.store.reader import Store
-from icdp.training.chunks import Perturbation, perturb
+from icdp.training.chunks import DRAWS, Perturbation, perturb
 from icdp.training.corpus import Corpus
 from icdp.training.reward import TERMS
 from icdp.training.reward_inputs import time_to_contact
@@ -17,6 +17,7 @@ from icdp.training.transitions import Cutter
 
 TIME = np.arange(1, 33) / 10
 DISCOUNTED = sum(0.99**h for h in range(32))
+DRIFTING = Perturbation(drift_m=3.0, drift_m_s=2.0)
 RECORDINGS = {
     "alone": [steady(10, 10)],
     "behind a slow car": [steady(10, 10, frames=70), steady(65, 4)],
@@ -38,7 +39,7 @@ def moment(cutter, recording):
 
 def replay(cutter, recording, x, y=0.0):
     chunk = np.stack(np.broadcast_arrays(x, y, 0.0), axis=-1)
-    outcome = cutter.replay(moment(cutter, recording), chunk[None, None])[0, 0]
+    outcome = cutter.replay(cutter.cut(moment(cutter, recording)), chunk[None, None])[0, 0]
     return outcome, dict(zip(TERMS, outcome["terms"], strict=True))
 
 
@@ -102,16 +103,43 @@ def braking_turn():
 
 def test_no_noise_returns_the_log_exactly():
     path, state = braking_turn(), np.array([0, 0, 0, 10.0, 0, 0, 0])
-    perturb(path, state, np.zeros(3), Perturbation())
+    perturb(path, state, np.zeros(DRAWS), DRIFTING)
     assert np.array_equal(path, braking_turn()) and state.tolist() == [0, 0, 0, 10, 0, 0, 0]
 
 
 @pytest.mark.parametrize("draw", [(1, 0, 0), (0, -1, 0), (0, 0, 1), (-1, 1, -1)])
 def test_a_perturbed_path_starts_at_the_moved_state_rejoins_the_log_and_does_not_slip(draw):
     path, state = braking_turn(), np.array([0, 0, 0, 10.0, 0, 0, 0])
-    perturb(path, state, np.array(draw, float), Perturbation())
+    perturb(path, state, np.array([*draw, 0, 0], float), Perturbation())
     assert state[:4] == pytest.approx([0, 0.75 * draw[0], 0.15 * draw[1], 10 + draw[2]])
     assert np.array_equal(path[20:], braking_turn()[20:])
     dx, dy, _ = np.diff(path, axis=0).T
     assert np.hypot(dx[0], dy[0]) * 10 == pytest.approx(state[3] - 0.1, abs=0.4)
     assert np.arctan2(dy, dx) == pytest.approx((path[1:, 2] + path[:-1, 2]) / 2, abs=0.015)
+
+
+@pytest.mark.parametrize(("ahead", "faster"), [(1, 0), (-1, 1), (0.5, -1)])
+def test_a_drifted_path_keeps_to_the_curve_and_falls_back_into_step(ahead, faster):
+    path, state = braking_turn(), np.array([0, 0, 0, 10.0, 0, 0, 0])
+    perturb(path, state, np.array([0, 0, 0, ahead, faster], float), DRIFTING)
+    assert (state[0], state[3]) == pytest.approx((3 * ahead, 10 + 2 * faster), abs=0.01)
+    assert np.hypot(*(path[1] - path[0])[:2]) * 10 == pytest.approx(state[3] - 0.1, abs=0.1)
+    onward = path[:, 0] >= 0
+    assert np.hypot(path[onward, 0], path[onward, 1] - 30) == pytest.approx(30, abs=0.01)
+    assert np.array_equal(path[30:], braking_turn()[30:])
+
+
+@pytest.mark.parametrize(("draw", "start", "end"), [((0, 1), 0, 1.185), ((-1, 0), -3, 0), ((1, -1), 3, 3)])
+def test_where_the_human_stands_a_drifted_ego_stops_or_closes_up_and_never_reverses(draw, start, end):
+    """From 2 m/s, the quintic over 3 s overshoots by 6 m × 16/81."""
+    path, state = np.zeros((33, 3)), np.zeros(7)
+    perturb(path, state, np.array([0, 0, 0, *draw], float), DRIFTING)
+    assert (path[0, 0], path[-1, 0]) == pytest.approx((start, end), abs=0.001)
+    assert state[3] == max(2 * draw[1], 0) and (np.diff(path[:, 0]) >= 0).all() and not path[:, 1:].any()
+
+
+def test_replaying_a_transitions_own_chunk_gives_its_outcome_whether_perturbed_or_not(cutter):
+    drifting = Cutter(cutter.corpus, cutter.settings._replace(perturbation=DRIFTING._replace(drift_m=12.0)))
+    cut = drifting.cut(cutter.corpus.sample(200), np.random.default_rng(0).uniform(-1, 1, (150, DRAWS)))
+    replayed = drifting.replay(cut, cut.chunk[:, None])[:, 0]
+    assert np.array_equal(replayed, cut.outcome) and len(np.unique(replayed["reward"])) > 100

@@ -20,9 +20,11 @@ from icdp.training.run import read_curves, read_run
 
 QUICK = {"bc_batch_size": 16, "batch_size": 16, "warmup_updates": 3, "checkpoint_every": 2, "bc_updates": 4}
 OPTIONS = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")] + ["--device", "cpu"]
+OPTIONS += ["--method", "icdp"]
 
 
 def train(store, out, updates=6, **arguments):
+    arguments = arguments if "config" in arguments else {"method": "icdp"} | arguments
     return icdp.train(store, out, updates=updates, set=QUICK | arguments.pop("set", {}), device="cpu", **arguments)
 
 

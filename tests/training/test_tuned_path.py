@@ -9,7 +9,7 @@ from icdp.store.reader import Store
 from icdp.training import trainer as trainer_module
 from icdp.training.corpus import Corpus
 from icdp.training.feed import Feed
-from icdp.training.settings import PRESETS
+from icdp.training.settings import METHODS, PRESETS
 from icdp.training.team import Team
 from icdp.training.trainer import Trainer
 
@@ -52,13 +52,28 @@ def test_the_paper_update_compiles_to_one_graph_of_fixed_shapes(road_store, monk
 
     compiler = partial(torch.compile, backend=keep, fullgraph=True, dynamic=False)
     plain = prepared(road_store, "paper", plain=True, batch_size=4)
-    monkeypatch.setattr(trainer_module, "choose_compiler", lambda *_: compiler)
+    monkeypatch.setattr(trainer_module, "choose_compiler", lambda *_, whole: compiler)
     compiled = prepared(road_store, "paper", batch_size=4)
     assert_alike(compiled, plain, 1e-4)
     for _ in range(3):
         compiled.step()
     values = [node.meta.get("example_value") for node in graphs[0].graph.nodes]
     assert len(graphs) == 1 and not any(isinstance(value, torch.SymInt | torch.SymFloat) for value in values)
+
+
+def test_replay_splits_the_compiled_update_into_graphs_that_serve_every_batch(road_store, monkeypatch):
+    graphs = []
+
+    def keep(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    plain = prepared(road_store, plain=True, **METHODS["replay"])
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=keep))
+    compiled = prepared(road_store, compile="on", **METHODS["replay"])
+    for _ in range(3):
+        torch.testing.assert_close(compiled.step(), plain.step(), rtol=1e-3, atol=1e-4)
+    assert len(graphs) == 2
 
 
 def test_the_fused_step_with_batches_cut_ahead_matches_the_plain_one(road_store):

@@ -10,7 +10,7 @@ from typer import Argument, Option
 def train(
     store: Annotated[Path, Argument(metavar="STORE", help="A store made by ingest. Only its train drives are read.")],
     out: Annotated[Path, Option(metavar="RUN", help="The run's folder. A run that is there already resumes.")],
-    method: Annotated[str | None, Option(help="icdp (the default), offline-rl or bc.")] = None,
+    method: Annotated[str | None, Option(help="replay (the default), icdp, offline-rl or bc.")] = None,
     preset: Annotated[str | None, Option(help="tiny (the default on a CPU), small (on a GPU) or paper.")] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's or checkpoint's networks.")] = None,
     bc_updates: Annotated[int | None, Option(metavar="N", help="Updates of cloning.")] = None,

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from icdp.errors import IcdpError, Stopped
+from icdp.errors import IcdpError
 from icdp.files import claim_folder, read_toml, ungrouped, write_json
 from icdp.model.checkpoint import checkpoints_of, find_checkpoint
 from icdp.progress import progress, say, silenced, warn
@@ -108,13 +108,8 @@ def carry_out(
         } | {"seed": schedule.seed}
         if stage and not saved:
             take_over(trainer, stage, folder, facts)
-        try:
-            Loop(trainer, team, folder, facts).run()
-        except IcdpError as error:
-            if team.signalled:
-                raise Stopped(str(error)) from error
-            raise
-        if settings.objective.gain and schedule.updates and trainer.critic_updates < schedule.warmup_updates:
+        Loop(trainer, team, folder, facts).run()
+        if settings.objective.needs_critic and schedule.updates and trainer.critic_updates < schedule.warmup_updates:
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"
             )

@@ -3,21 +3,24 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from icdp.training.settings import Settings
+
 CLONING, WARM_UP, RUN = "cloning", "warm-up", "run"
 
 AFTER_WARM_UP = {
     *("gain", "ego_weight", "interaction_weight", "interaction_margin", "advantage_limit"),
+    *("valued_by", "assumed_value", "driving_noise"),
     *("checkpoint_every", "keep_checkpoints"),
 }
 AFTER_CLONING = {
     *AFTER_WARM_UP,
     *("warmup_updates", "batch_size", "learning_rate", "actor_learning_rate"),
-    *("sampler_steps", "target_samples", "pessimism", "hurry_m_s2"),
-    "candidates",  # their noise is drawn before the negatives', which the classifiers learn from in the warm-up
+    *("sampler_steps", "target_samples", "candidates", "pessimism", "hurry_m_s2"),
+    *("drift_m", "drift_m_s", "drift_s"),
     *("critic_layers", "critic_tokens", "critic_heads", "support_agents", "support_features", "support_width"),
     *("discount", "failure_return", "off_road_penalty", "ttc_penalty", "least_factor", "least_comfort_factor"),
 }
-GUIDANCE_FIGURES = {"shift/push_squared"}
+GUIDANCE_FIGURES = {"shift/push_squared", "value/replayed", "value/failing"}
 """Curves that are drawn in the warm-up, though they depend on settings that do not reach its weights."""
 
 
@@ -47,7 +50,8 @@ def stages_of(settings: Mapping[str, Any]) -> list[Stage]:
 
 
 def _warm_up_updates(settings: Mapping[str, Any]) -> int:
-    return min(settings["warmup_updates"], settings["updates"]) if settings["gain"] else 0
+    needs_critic = Settings().changed(settings).objective.needs_critic
+    return min(settings["warmup_updates"], settings["updates"]) if needs_critic else 0
 
 
 def own_checkpoints(settings: Mapping[str, Any]) -> list[int]:

@@ -16,7 +16,7 @@ from icdp.training.corpus import Corpus
 from icdp.training.settings import Settings
 from icdp.training.trainer import build_networks
 from icdp.training.transitions import Cutter
-from icdp.training.update import Networks, score_candidates
+from icdp.training.update import Networks, lower_bound, support_shifts
 
 MOMENTS_AT_ONCE = 256
 
@@ -59,9 +59,10 @@ class Auditor:
         else:
             actions = diffusion.sample(denoise, noise)
         context, chunks = self.networks.critic.encode(scene), actor.space.decode(actions).numpy()
-        scores = score_candidates(self.networks, context, logged, actions, futures, self.settings.objective.pessimism)
-        value, ego_shift, interaction_shift = (score.numpy() for score in scores)
-        outcome = cutter.replay(moments, chunks)
+        value = lower_bound(self.networks.critic.values(context, actions), self.settings.objective.pessimism).numpy()
+        shifts = support_shifts(self.networks.support, context.pooled, logged, actions, futures)
+        ego_shift, interaction_shift = (shift.numpy() for shift in shifts)
+        outcome = cutter.replay(cut, chunks)
         return Audit(moments, cut.scene, cut.futures, cut.chunk, chunks, value, ego_shift, interaction_shift, outcome)
 
     def crash_figures(self, corpus: Corpus, count: int) -> dict[str, float | None]:

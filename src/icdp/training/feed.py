@@ -11,6 +11,9 @@ from icdp.errors import IcdpError
 from icdp.model.actions import ActionSpace
 from icdp.model.device import to_device
 from icdp.model.diffusion import LEAST_TIME
+from icdp.training.chunks import DRAWS, FIRST_DRIFT
+from icdp.training.replay import Replay
+from icdp.training.reward import succeeded
 from icdp.training.stream import Stream
 from icdp.training.team import Team
 from icdp.training.transitions import Cutter, Transitions
@@ -65,31 +68,34 @@ class Feed:
             own_noise = Noise(*(draw[part :: split.parts].contiguous() for draw in noise))
             yield self._batch(transitions, split.clean // split.parts), own_noise
 
-    def _cloning(self, update: int) -> bool:
-        return update < self._schedule.bc_updates or self._settings.objective.gain == 0
+    def _for_critic(self, update: int) -> bool:
+        return update >= self._schedule.bc_updates and self._settings.objective.needs_critic
 
     def _cut(self, update: int) -> list[Transitions]:
         split, random = self.split(update), np.random.default_rng([self._schedule.seed, 3, update])
         cloned = min(update, self._schedule.bc_updates)
         position = cloned * self._splits[0].size + (update - cloned) * self._splits[1].size
-        moments, draws = self.stream.draw(position, split.size, random), random.uniform(-1, 1, (split.perturbed, 3))
+        moments, draws = self.stream.draw(position, split.size, random), random.uniform(-1, 1, (split.perturbed, DRAWS))
+        if update < self._schedule.bc_updates:
+            draws[:, FIRST_DRIFT:] = 0
         rows = (slice(part, None, split.parts) for part in split.own)
-        return [self._cutter.cut(moments[own], draws[own], cloning=self._cloning(update)) for own in rows]
+        return [self._cutter.cut(moments[own], draws[own], for_critic=self._for_critic(update)) for own in rows]
 
-    def _batch(self, transitions: Transitions, clean: int) -> Batch:
-        scene, chunk, outcome, next_scene, futures = transitions
-        succeeds = ~(outcome["collided"] | outcome["off_road"])
-        imitate = succeeds | (np.arange(len(chunk)) < clean)
-        arrays = [scene, chunk, imitate, outcome["reward"].copy(), succeeds, next_scene, futures]
+    def _batch(self, cut: Transitions, clean: int) -> Batch:
+        succeeds = succeeded(cut.outcome)
+        imitate = succeeds | (np.arange(len(succeeds)) < clean)
+        arrays = [cut.scene, cut.chunk, imitate, cut.outcome["reward"].copy(), succeeds, cut.next_scene, cut.futures]
         batch = Batch(*to_device(arrays, self._device))
-        return batch._replace(action=self._space.encode(batch.action))
+        return batch._replace(action=self._space.encode(batch.action), replay=Replay(self._cutter, cut, self._space))
 
     def _noise(self, update: int) -> Noise:
         seed = int(np.random.default_rng([self._schedule.seed, 4, update]).integers(2**63))
         generator = torch.Generator(self._device).manual_seed(seed)
         split, objective = self.split(update), self._settings.objective
         steps, size = self._settings.architecture.sampler_steps, self._space.size
-        rows, clean = (0, 0) if self._cloning(update) else (split.size, split.clean)
+        rows, clean = (split.size, split.clean) if self._for_critic(update) else (0, 0)
+        guiding = update >= self._schedule.bc_updates and objective.gain > 0
+        guided = clean or split.size * guiding  # only the classifiers need a row to be unperturbed
 
         def normal(*shape: int) -> Tensor:
             return torch.randn(shape, generator=generator, device=self._device)
@@ -98,7 +104,7 @@ class Feed:
             time=LEAST_TIME + (1 - LEAST_TIME) * torch.rand(split.size, generator=generator, device=self._device),
             forward=normal(split.size, 1, size),
             next_plans=normal(rows, steps, objective.target_samples, size),
-            candidates=normal(clean, steps - 1, objective.candidates, size),
+            candidates=normal(guided, steps - 1, objective.candidates, size),
             negatives=normal(clean, steps, 1, size),
             hurry=normal(clean, 1),
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, Stopped
 from icdp.model.checkpoint import checkpoints_of
 from icdp.model.weights import save_checkpoint
 from icdp.progress import progress, say, warn
@@ -21,7 +21,13 @@ from icdp.training.update import Figures
 
 SAVE_EVERY_S = 600
 LEAST_LEAD = 0.005  # in loss, of the joint classifier over the ego one
-SHOWN = {"loss/actor": "loss", "value/q": "Q", "loss/ego_classifier": "g_E", "loss/joint_classifier": "g_J"}
+SHOWN = {
+    "loss/actor": "loss",
+    "value/q": "Q",
+    "value/failing": "failing",
+    "loss/ego_classifier": "g_E",
+    "loss/joint_classifier": "g_J",
+}
 
 
 class Loop:
@@ -38,6 +44,8 @@ class Loop:
         stages = {"cloning": schedule.bc_updates, "warm-up": min(warm, end), "guided": end}
         if trainer.settings.objective.gain == 0:
             stages = {"cloning": end}
+        elif not trainer.settings.objective.needs_critic:
+            del stages["warm-up"]
         writing = closing(Curves(self.folder, trainer.update)) if self.team.leads else nullcontext()
         with writing as curves, self.team.catching_signals():
             for name, stop in stages.items():
@@ -61,7 +69,7 @@ class Loop:
                 if saving or time.monotonic() - self._saved_at > SAVE_EVERY_S:
                     self._save()
                 if stopping:
-                    raise IcdpError(f"stopped and saved at update {trainer.update:,}; run the same command to resume")
+                    raise Stopped(f"stopped and saved at update {trainer.update:,}; run the same command to resume")
                 bar.advance(note=note)
         say(f"{name} ended at update {stop:,}, after {time.monotonic() - began:,.0f} s: {note}")
 

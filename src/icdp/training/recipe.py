@@ -15,14 +15,14 @@ from icdp.store.reader import LogEntry, Store
 from icdp.training.corpus import Corpus, Selection
 from icdp.training.reward import Reward
 from icdp.training.run import MANIFEST, VERSION, read_run
-from icdp.training.settings import METHODS, PRESETS, Execution, Settings, named
+from icdp.training.settings import DEFAULT_METHOD, METHODS, PRESETS, Execution, Settings, named
 
 Recipe = dict[str, Any]
 """The content of run.json."""
 
 FREE_ON_RESUMING = {"updates", *Execution._fields}
 NETWORK_KEYS = (*Capacity._fields, *Architecture._fields)
-TASK_KEYS = (*Reward._fields, *Selection._fields)
+TASK_KEYS = (*Reward._fields, *Selection._fields, "warmup_updates")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class Request:
 def new_recipe(request: Request, usual_preset: str) -> Recipe:
     """A run that starts from another has its networks and its task, and is not cloned again unless that is asked."""
     parent = describe(request.init) if request.init else {}
-    method, preset = request.method or "icdp", request.preset or parent.get("preset") or usual_preset
+    method, preset = request.method or DEFAULT_METHOD, request.preset or parent.get("preset") or usual_preset
     settings = named("preset", preset, PRESETS)
     inherited = {key: parent["settings"][key] for key in NETWORK_KEYS if parent}
     if parent:

@@ -7,11 +7,11 @@ import numpy as np
 
 from icdp.scene.kernels import inner, kernel
 from icdp.scene.traffic import STEP_S
+from icdp.sim.score import GREATEST_OVERSPEED
 from icdp.training.recording import Recording
 from icdp.training.reward_inputs import comfort_bounds_met, speeds_along, survey_traffic
 
 CENTRE_TOLERANCE_M = 0.5
-FULL_OVERSPEED_M_S = 2.23  # nuPlan's 5 mph
 
 
 class Reward(NamedTuple):
@@ -36,6 +36,11 @@ class Reward(NamedTuple):
 TERMS = ("progress", "area", "centre", "direction", "speed", "ttc", "comfort", "area_penalty", "ttc_penalty")
 OUTCOME = np.dtype([("terms", "f4", len(TERMS)), ("reward", "f4"), ("collided", "?"), ("off_road", "?")], align=True)
 """Each term's mean over the chunk, its return R, and whether it failed. A failed chunk has no terms."""
+
+
+def succeeded(outcomes: np.ndarray) -> np.ndarray:
+    """The mask m of Eq. 34."""
+    return ~(outcomes["collided"] | outcomes["off_road"])
 
 
 @kernel
@@ -94,7 +99,7 @@ def step_terms(
         least if astray else max(least, 1 - off_road / hard),
         1 - 0.5 * _ramp(road["to_centre"], CENTRE_TOLERANCE_M, road["to_centre"] + road["to_border"]),
         1 - (1 - least) * _ramp(math.degrees(road["heading_error"]), settings.direction_tolerance_deg, 90.0),
-        max(least, 1 - _ramp(overspeed, 0.0, FULL_OVERSPEED_M_S)),
+        max(least, 1 - _ramp(overspeed, 0.0, GREATEST_OVERSPEED)),
         least + (1 - least) * _ramp(ttc, settings.ttc_least_s, settings.ttc_safe_s),
         settings.least_comfort_factor + (1 - settings.least_comfort_factor) * bounds_met / 6,
         settings.off_road_penalty * _ramp(off_road, soft, hard),

@@ -14,10 +14,12 @@ from icdp.scene.kernels import inner, kernel
 from icdp.scene.map import CENTRE, CONNECTOR, DRIVABLE, LANE, LEFT, RIGHT, Map
 from icdp.scene.map_index import distance_to_kind, inside_any, next_containing
 from icdp.scene.traffic import STEP_S, Traffic, world_box
+from icdp.sim.collisions import STOPPED_SPEED, TTC_STOPPED_SPEED
+from icdp.sim.comfort import LOWER_BOUNDS, UPPER_BOUNDS
+from icdp.sim.ego import AHEAD, BEHIND, bearing
+from icdp.sim.lanes import has
 
 OFF_ROAD_REACH_M = 3.0
-STANDSTILL_M_S, MOVING_M_S = 0.05, 0.005  # nuPlan's thresholds for fault and for time to collision
-AHEAD_COSINE = math.cos(math.radians(30))  # of an object's bearing; "behind" is the mirror image
 DERIVATIVE_STEPS = 3  # differences span this many steps each way
 
 ROAD = np.dtype(
@@ -148,26 +150,19 @@ def survey_traffic(
             distance, reach = math.sqrt(dx * dx + dy * dy), vehicle[0] + vehicle[1] + box["length"] + box["width"]
             if distance > reach + (abs(speed) + abs(box["vx"]) + abs(box["vy"])) * longest_s:
                 continue
-            bearing = (dx * ego[2] + dy * ego[3]) / distance
-            threat = step > 0 and bearing > (AHEAD_COSINE if road[step - 1]["in_lane"] else -AHEAD_COSINE)
-            if (distance > reach and not threat) or box["track"] == own_track or _holds(excused, count, box["track"]):
+            side = bearing(path[step], ego, frame["x"] + box["x"], frame["y"] + box["y"])
+            threat = step > 0 and (side == AHEAD if road[step - 1]["in_lane"] else side != BEHIND)
+            if (distance > reach and not threat) or box["track"] == own_track or has(excused[:count], box["track"]):
                 continue
             other = world_box(frame, box)
             if boxes_overlap(ego, other):
-                if step > 0 and abs(speed) >= STANDSTILL_M_S and bearing >= -AHEAD_COSINE:
+                if step > 0 and abs(speed) >= STOPPED_SPEED and side != BEHIND:
                     return True, times
                 excused[count], count = box["track"], min(count + 1, len(excused) - 1)
-            elif threat and abs(speed) > MOVING_M_S:
+            elif threat and abs(speed) > TTC_STOPPED_SPEED:
                 closing = box["vx"] - speed * ego[2], box["vy"] - speed * ego[3]
                 times[step - 1] = min(times[step - 1], time_to_contact(ego, other, closing[0], closing[1]))
     return False, times
-
-
-@inner
-def _holds(items: np.ndarray, count: int, item: int) -> bool:
-    while count > 0 and items[count - 1] != item:
-        count -= 1
-    return count > 0
 
 
 @inner
@@ -195,14 +190,10 @@ def comfort_bounds_met(path: np.ndarray, speeds: np.ndarray) -> np.ndarray:
     jerk, forward_jerk, yaw_acceleration = _derivative(total), _derivative(forward), _derivative(yaw_rate)
     held, met = np.ones(6, np.bool_), np.zeros(len(path) - 1)
     for step in range(1, len(path)):
-        held[0] &= -4.05 < forward[step] < 2.40
-        held[1] &= abs(sideways[step]) < 4.89
-        held[2] &= abs(jerk[step]) < 8.37
-        held[3] &= abs(forward_jerk[step]) < 4.13
-        held[4] &= abs(yaw_rate[step]) < 0.95
-        held[5] &= abs(yaw_acceleration[step]) < 1.93
-        for bound in held:
-            met[step - 1] += bound
+        signals = forward[step], sideways[step], forward_jerk[step], jerk[step], yaw_rate[step], yaw_acceleration[step]
+        for index in range(len(signals)):
+            held[index] &= LOWER_BOUNDS[index] < signals[index] < UPPER_BOUNDS[index]
+            met[step - 1] += held[index]
     return met
 
 

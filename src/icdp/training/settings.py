@@ -24,6 +24,14 @@ class Objective(NamedTuple):
     candidates: int = 4  # K
     target_samples: int = 4  # plans sampled at the next scene
     hurry_m_s2: float = 0.8  # spread of the extra acceleration given to negatives
+    valued_by: str = "critic"  # or "replay": a candidate's own return against the logged traffic takes the place of Q
+    assumed_value: float = 30.0  # stands for V(s′) and for c where no critic is trained
+    driving_noise: float = 1.0  # scales the sampler's noise when the planner drives
+
+    @property
+    def needs_critic(self) -> bool:
+        """And the classifiers, which read the critic's scene."""
+        return self.gain > 0 and (self.valued_by == "critic" or self.ego_weight + self.interaction_weight > 0)
 
 
 class Schedule(NamedTuple):
@@ -82,7 +90,17 @@ class Settings(NamedTuple):
         return Settings(*groups)
 
 
+DEFAULT_METHOD = "replay"
 METHODS: dict[str, dict[str, Any]] = {
+    "replay": {
+        "valued_by": "replay",
+        "ego_weight": 0,
+        "interaction_weight": 0,
+        "candidates": 8,
+        "drift_m": 2.5,
+        "drift_m_s": 2.0,
+        "driving_noise": 0.5,
+    },
     "icdp": {},
     "offline-rl": {"ego_weight": 0, "interaction_weight": 0},
     "bc": {"gain": 0},
@@ -114,11 +132,11 @@ PRESETS = {
         ),
         objective=Objective(gain=10.0),
         schedule=Schedule(
-            bc_updates=12_000,
+            bc_updates=8000,
             bc_batch_size=256,
             bc_learning_rate=1.5e-3,
-            updates=4000,
-            warmup_updates=2500,
+            updates=3000,
+            warmup_updates=2000,
             batch_size=128,
             learning_rate=1e-3,
             actor_learning_rate=1.5e-4,
@@ -130,6 +148,7 @@ _CHOICES = {
     "diffused": ("polynomial", "poses"),
     "activation": ("gelu", "relu"),
     "polyline_encoder": ("mixer", "flat"),
+    "valued_by": ("critic", "replay"),
     "precision": ("auto", "bf16", "float32"),
     "compile": ("auto", "on", "off"),
 }
@@ -143,6 +162,10 @@ _RANGES = {  # any other number must be positive, or at least zero if it is in _
     "batch_size": (2, 1 << 20),
     "bc_batch_size": (2, 1 << 20),
     "rejoin_s": (0.5, 20),
+    "drift_s": (0.5, 20),
+    "drift_m": (0, 50),
+    "drift_m_s": (0, 20),
+    "driving_noise": (0, 2),
     "perturbed_share": (0, 0.9),
     "perturb_heading_rad": (0, 1),
     "seed": (0, 2**63 - 1),

@@ -58,7 +58,7 @@ class Trainer:
             weight_decay=schedule.weight_decay,
             bf16=uses_bf16(execution, device),
             fused=not plain and device.type in ("cpu", "cuda"),
-            compiler=choose_compiler(execution, device),
+            compiler=choose_compiler(execution, device, whole=settings.objective.valued_by != "replay"),
             add_across_workers=team.add,
         )
         stream = Stream(corpus, store, schedule.buffer_gb, schedule.seed)
@@ -67,8 +67,8 @@ class Trainer:
     def normalise(self) -> None:
         """Take the actions' mean and scale from the training transitions."""
         moments = self.cutter.corpus.sample(NORMALISATION_SAMPLES, self.settings.schedule.seed)
-        parts = (self.cutter.cut(moments[i : i + 512], cloning=True).chunk for i in range(0, len(moments), 512))
-        chunks = torch.cat([torch.from_numpy(part) for part in parts]).to(self.learner.value_scale.device)
+        parts = (self.cutter.cut(moments[i : i + 512], for_critic=False) for i in range(0, len(moments), 512))
+        chunks = torch.cat([torch.from_numpy(part.chunk) for part in parts]).to(self.learner.value_scale.device)
         for network in (*self.learner.online, *self.learner.delayed):
             network.space.fit(chunks)
 
@@ -84,6 +84,8 @@ class Trainer:
     def stage(self) -> Stage:
         if self.update < self.settings.schedule.bc_updates or self.settings.objective.gain == 0:
             return Stage()
+        if not self.settings.objective.needs_critic:
+            return Stage(candidates=True, guided=True)
         guided = self.critic_updates >= self.settings.schedule.warmup_updates
         return Stage(critic=True, candidates=guided or self.critic_updates % FIGURES_EVERY == 0, guided=guided)
 
@@ -113,8 +115,8 @@ def uses_bf16(execution: Execution, device: torch.device) -> bool:
     return execution.precision == "bf16"
 
 
-def choose_compiler(execution: Execution, device: torch.device) -> Callable[[Callable], Callable]:
-    """Each stage becomes one graph of fixed shape. A missing compiler is reported now, not at the first update."""
+def choose_compiler(execution: Execution, device: torch.device, whole: bool) -> Callable[[Callable], Callable]:
+    """Each stage becomes graphs of fixed shape: one, if `whole`. A missing compiler is reported now, not later."""
     if execution.compile == "off" or (execution.compile == "auto" and device.type != "cuda"):
         return lambda function: function
     variable, names = ("CC", ("gcc", "clang")) if device.type == "cuda" else ("CXX", ("g++", "clang++"))
@@ -126,4 +128,4 @@ def choose_compiler(execution: Execution, device: torch.device) -> Callable[[Cal
         )
     torch.compiler.reset()  # or the graphs of earlier runs in this process would count against a limit of eight
     mode = "reduce-overhead" if device.type == "cuda" else None  # which replays CUDA graphs
-    return partial(torch.compile, fullgraph=True, dynamic=False, mode=mode)
+    return partial(torch.compile, fullgraph=whole, dynamic=False, mode=mode)

@@ -1,7 +1,8 @@
 """The ICDP update (Algorithm 1). Equation numbers are the paper's, and docs/method.md gives each departure from it.
 
-BC, offline RL and ICDP are this one code path: BC has no gain, and offline RL has no penalties. B transitions,
-the first C of them unperturbed; K candidates; D numbers in an action.
+Every method is this one code path: BC has no gain, offline RL has no penalties, and replay guidance values a
+candidate by replaying it. B transitions, of which the first C are guided: the unperturbed ones or, without a critic,
+all. K candidates; D numbers in an action.
 """
 
 from collections.abc import Callable
@@ -33,6 +34,7 @@ class Batch(NamedTuple):
     continues: Tensor  # [B] the mask m
     next_scene: Any
     futures: Any  # of the first C alone: logged futures do not belong with a perturbed state
+    replay: Any = None  # from actions [C, K, D] to their own R and m, each [C, K]
 
 
 class Noise(NamedTuple):
@@ -54,12 +56,11 @@ class Stage(NamedTuple):
     guided: bool = False  # whether they move the actor in step 5
 
 
-class Scores(NamedTuple):
-    """Each [C, K]."""
+class Shifts(NamedTuple):
+    """The support that candidates lose against the logged chunk (Eq. 10), each [C, K]."""
 
-    value: Tensor  # Q_LCB
-    ego_shift: Tensor  # Δ_E
-    interaction_shift: Tensor  # Δ_I
+    ego: Tensor  # Δ_E
+    interaction: Tensor  # Δ_I
 
 
 Negatives = Callable[[diffusion.Denoiser, Tensor, Noise], Tensor]
@@ -84,10 +85,12 @@ def total_loss(
     noisy = diffusion.add_noise(logged, noise.time, noise.forward)
     denoise = partial(online.actor.denoise, first_rows(context, count))
     loss, target, figures = logged.new_zeros(()), logged, {}
+    onward = torch.full_like(batch.reward, objective.assumed_value)  # V(s′)
 
     if stage.critic:
         with torch.no_grad():
-            y = bellman_target(delayed, batch, noise.next_plans, chunk_discount, objective.pessimism)
+            onward = next_value(delayed, batch.next_scene, noise.next_plans, objective.pessimism)
+            y = chunk_value(batch.reward, batch.continues, onward, chunk_discount)
             judged = delayed.critic.encode(first_rows(batch.scene, count))
             others = negatives(denoise, noisy[:count], noise)
         q = online.critic.values(online.critic.encode(batch.scene), logged)[:, 0]
@@ -103,15 +106,22 @@ def total_loss(
     if stage.candidates:
         with torch.no_grad():
             candidates = decode_candidates(denoise, noisy[:count], noise)
-            scores = score_candidates(delayed, judged, logged[:count], candidates, batch.futures, objective.pessimism)
-            push = policy_gradient(candidates, constrained_value(scores, value_scale, objective), objective)
+            if objective.valued_by == "replay":
+                reward, continues = batch.replay(candidates)
+                value = chunk_value(reward, continues, onward[:count, None], chunk_discount)
+                figures |= {"value/replayed": value.mean(), "value/failing": 1 - continues.float().mean()}
+            else:
+                value = lower_bound(delayed.critic.values(judged, candidates), objective.pessimism)
+            if stage.critic:
+                shifts = support_shifts(delayed.support, judged.pooled, logged[:count], candidates, batch.futures)
+                score = value / value_scale - penalty(shifts, objective)  # J of Eq. 16
+                figures |= {"shift/delta_e": shifts.ego.mean(), "shift/delta_i": shifts.interaction.mean()}
+            else:
+                score = value / objective.assumed_value
+            push = policy_gradient(candidates, score, objective)
+        figures["shift/push_squared"] = push.square().mean()
         if stage.guided:
             target = torch.cat([logged[:count] + push, logged[count:]])
-        figures |= {
-            "shift/delta_e": scores.ego_shift.mean(),
-            "shift/delta_i": scores.interaction_shift.mean(),
-            "shift/push_squared": push.square().mean(),
-        }
 
     error = (online.actor.denoise(context, noisy, noise.time) - target).square().mean(dim=(1, 2))
     figures["loss/actor"] = (error * batch.imitate).mean()
@@ -124,11 +134,15 @@ def lower_bound(q: Tensor, pessimism: float) -> Tensor:
     return q.mean(dim=-1) - pessimism * deviation.square().mean(dim=-1).sqrt()
 
 
-def bellman_target(delayed: Networks, batch: Batch, noise: Tensor, chunk_discount: float, pessimism: float) -> Tensor:
-    """Step 1: y of Eq. 36, [B]."""
-    plans = diffusion.sample(partial(delayed.actor.denoise, delayed.actor.encode(batch.next_scene)), noise)
-    next_q = lower_bound(delayed.critic.values(delayed.critic.encode(batch.next_scene), plans), pessimism)
-    return batch.reward + chunk_discount * torch.where(batch.continues, next_q.mean(dim=1), 0.0)
+def next_value(delayed: Networks, next_scene: Any, noise: Tensor, pessimism: float) -> Tensor:
+    """Step 1: V(s′) [B], the mean Q_LCB of the delayed actor's plans."""
+    plans = diffusion.sample(partial(delayed.actor.denoise, delayed.actor.encode(next_scene)), noise)
+    return lower_bound(delayed.critic.values(delayed.critic.encode(next_scene), plans), pessimism).mean(dim=1)
+
+
+def chunk_value(reward: Tensor, continues: Tensor, onward: Tensor, chunk_discount: float) -> Tensor:
+    """Eq. 36: a chunk's return and, unless it fails, the value `onward` of what follows."""
+    return reward + chunk_discount * torch.where(continues, onward, 0.0)
 
 
 def decode_candidates(denoise: diffusion.Denoiser, noisy: Tensor, noise: Noise) -> Tensor:
@@ -141,26 +155,17 @@ def balanced_cross_entropy(logits: Tensor) -> Tensor:
     return (F.softplus(-logits[:, 0]).mean() + F.softplus(logits[:, 1:]).mean()) / 2
 
 
-def score_candidates(
-    delayed: Networks, context: Any, logged: Tensor, candidates: Tensor, futures: Any, pessimism: float
-) -> Scores:
-    """Step 4: value and support. With shared negatives, their density cancels in g_I = g_J − g_E (Theorem 1)."""
-    g_ego, g_joint = delayed.support(context.pooled, torch.cat([logged, candidates], dim=1), futures)
+def support_shifts(support: Any, pooled_scene: Tensor, logged: Tensor, candidates: Tensor, futures: Any) -> Shifts:
+    """Step 4. With shared negatives, their density cancels in g_I = g_J − g_E (Theorem 1)."""
+    g_ego, g_joint = support(pooled_scene, torch.cat([logged, candidates], dim=1), futures)
     g_interaction = g_joint - g_ego
-    return Scores(
-        value=lower_bound(delayed.critic.values(context, candidates), pessimism),
-        ego_shift=g_ego[:, :1] - g_ego[:, 1:],
-        interaction_shift=g_interaction[:, :1] - g_interaction[:, 1:],
-    )
+    return Shifts(ego=g_ego[:, :1] - g_ego[:, 1:], interaction=g_interaction[:, :1] - g_interaction[:, 1:])
 
 
-def constrained_value(scores: Scores, value_scale: Tensor, objective: Objective) -> Tensor:
-    """J of Eq. 16 and 17, [C, K]."""
-    return (
-        scores.value / value_scale
-        - objective.ego_weight * scores.ego_shift.relu()
-        - objective.interaction_weight * (scores.interaction_shift - objective.interaction_margin).relu()
-    )
+def penalty(shifts: Shifts, objective: Objective) -> Tensor:
+    """What Eq. 16 and 17 charge for lost support, [C, K]."""
+    interaction = (shifts.interaction - objective.interaction_margin).relu()
+    return objective.ego_weight * shifts.ego.relu() + objective.interaction_weight * interaction
 
 
 def policy_gradient(candidates: Tensor, value: Tensor, objective: Objective) -> Tensor:
