@@ -51,6 +51,8 @@ def test_the_paper_s_experiments_list_their_jobs_and_share_the_icdp_run(shipped,
     ("vary", "clonings", "warm_ups"),
     [
         ("gain = [0, 3, 10]", 1, 1),
+        ("valued_by = ['critic', 'replay']", 1, 1),
+        ("drift_m = [0, 2]", 1, 2),
         ("updates = [3000, 4000]", 1, 1),
         ("support_agents = [2, 4]", 1, 2),
         ("candidates = [2, 4]", 1, 2),

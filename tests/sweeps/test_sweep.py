@@ -59,7 +59,8 @@ def stamps(out):
 def others(keys):
     """Another value for each setting."""
     usual = PRESETS["tiny"].changed(QUICK).flat()
-    return {key: usual[key] * 2 if isinstance(usual[key], int) else usual[key] / 2 + 0.01 for key in sorted(keys)}
+    change = {int: lambda value: 2 * value, float: lambda value: value / 2 + 0.01, str: {"critic": "replay"}.get}
+    return {key: change[type(usual[key])](usual[key]) for key in sorted(keys)}
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +71,7 @@ def no_reports_of_single_results(monkeypatch):
 def test_a_run_built_from_the_stages_of_others_is_the_one_that_train_makes(store, tmp_path):
     """The first planner trains the cloning and the second the warm-up, each with all that may differ changed."""
     planners = planner("cloner", **others(AFTER_CLONING)) + planner("warmer", **others(AFTER_WARM_UP))
-    planners += planner("icdp") + planner("bc", "bc") + planner("unguided", updates=3)
+    planners += planner("icdp") + planner("bc", "bc") + planner("replay", "replay") + planner("unguided", updates=3)
     file, out = experiment(tmp_path / "a.toml", store, planners), tmp_path / "out"
     assert [job["kind"] for job in listed(file, out)][:4] == ["cloning", "warm-up", "warm-up", "run"]
     for job in listed(file, out, "run")[2:]:
@@ -116,7 +117,7 @@ def test_the_table_averages_a_planner_s_last_checkpoints(finished):
 
 def test_shared_curves_are_the_run_s_own(finished, store, tmp_path):
     shared = Path(next(job["folder"] for job in finished[2].jobs if job["title"] == "icdp gain=10, seed 0"))
-    plain = read_curves(icdp.train(store, tmp_path / "plain", preset="tiny", set=QUICK))
+    plain = read_curves(icdp.train(store, tmp_path / "plain", method="icdp", preset="tiny", set=QUICK))
     kept = [{key: row[key] for key in row if row["update"] > 7 or key not in GUIDANCE_FIGURES} for row in plain]
     assert read_curves(shared) == kept
 
@@ -131,6 +132,14 @@ def test_another_file_repeats_nothing_whatever_it_calls_its_planners(finished, s
     assert icdp.sweep(file, out).complete
     assert before.items() <= stamps(out).items()
     assert {path.name for path in (out / "reports").iterdir()} == {"study", "more"}
+
+
+def test_new_scoring_code_keeps_the_runs_and_says_why_the_scores_are_to_do(finished, monkeypatch):
+    file, out, _ = finished
+    monkeypatch.setattr("icdp.sweeps.jobs.SCORING", ("icdp.sim.score",))
+    monkeypatch.setattr(sharing, "warn", (warnings := []).append)
+    assert all(job["state"] == ("ready" if job["kind"] == "score" else "done") for job in listed(file, out))
+    assert len(warnings) == 1 and "decides a score has changed" in warnings[0]
 
 
 def test_stages_may_be_deleted_once_their_runs_are_done(finished, tmp_path):

@@ -16,7 +16,7 @@ from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.sweeps.experiment import Recipe, read_experiment
 from icdp.sweeps.jobs import SCORE, Job, Plan
-from icdp.sweeps.sharing import DONE, state_of, work_through
+from icdp.sweeps.sharing import DONE, note_code, state_of, work_through
 from icdp.training.run import MANIFEST
 
 
@@ -53,10 +53,11 @@ def sweep(
         raise IcdpError(f"{out} is a file; give a folder to write to")
     logs = Store(store)
     plan = Plan(experiment, logs, out)
-    if list:
-        return Sweep(_describe(plan), complete=True)
     if job is not None and not 1 <= job <= len(plan.jobs):
         raise IcdpError(f"job is {job}; {file} has jobs 1 to {len(plan.jobs)}")
+    note_code(plan.code, out, record=not list)
+    if list:
+        return Sweep(_describe(plan), complete=True)
 
     wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
     work_through(wanted, partial(_do, plan, logs.folder, experiment.vehicle, device))

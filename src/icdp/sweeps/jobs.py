@@ -56,7 +56,7 @@ class Plan:
         store.require_finished()
         self._store, self._out, self._by_key = store, out, dict[str, Job]()
         self._vehicle = experiment.vehicle and experiment.vehicle.facts()
-        self._code = {RUN: code_digest(TRAINING), SCORE: code_digest(SCORING)}
+        self.code = {RUN: code_digest(TRAINING), SCORE: code_digest(SCORING)}
         self._data = cache(self._digest_of_split)
         self.scores: dict[str, dict[Entrant, list[Job]]] = {name: defaultdict(list) for name in experiment.benchmarks}
         for entrant in experiment.entrants:
@@ -74,7 +74,7 @@ class Plan:
         job = None
         for stage in stages_of(recipe.settings):
             job = self._add(
-                [self._code[RUN], self._data("train"), stage.deciding],
+                [self.code[RUN], self._data("train"), stage.deciding],
                 kind=stage.kind,
                 title=f"{entrant.variant.name if stage.kind == RUN else stage.kind}, seed {recipe.settings['seed']}",
                 task=recipe._replace(settings=stage.settings),
@@ -86,7 +86,7 @@ class Plan:
     def _add_scores(self, entrant: Entrant, source: Recipe | Baseline, run: Job | None, benchmark: str) -> list[Job]:
         scoring = entrant.scorings[benchmark]
         families = scoring.family and families_named(scoring.family)
-        how = [self._code[SCORE], self._data(scoring.split), modes_named(scoring.mode), families, scoring.limit]
+        how = [self.code[SCORE], self._data(scoring.split), modes_named(scoring.mode), families, scoring.limit]
 
         def add(planner: str, identity: Any, *details: str) -> Job:
             title, task = (

@@ -1,7 +1,7 @@
 """Sharing out jobs among processes. The operating system holds the locks, so a killed process leaves none behind."""
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import sleep
@@ -10,12 +10,13 @@ from filelock import FileLock, Timeout
 
 from icdp.errors import IcdpError, Stopped
 from icdp.evaluation.result import Result
-from icdp.files import write_atomically
+from icdp.files import make_folder, write_atomically
 from icdp.progress import say, warn
 from icdp.sweeps.jobs import SCORE, Job
 from icdp.sweeps.stages import RUN
 
 DONE, INCOMPLETE, RUNNING, FAILED, WAITING, READY = "done", "incomplete", "running", "failed", "waiting", "ready"
+RECORDS = ".jobs"  # a folder of locks, causes of failure and hashes of code
 PAUSE_S = 1.0  # between looks at the jobs that others hold
 
 
@@ -46,6 +47,17 @@ def state_of(job: Job) -> tuple[str, str]:
     if (note := _beside_lock(job, "failed")).exists():
         return FAILED, note.read_text(encoding="utf-8")
     return WAITING if job.needs and not job.needs.done else READY, ""
+
+
+def note_code(code: Mapping[str, str], out: Path, *, record: bool) -> None:
+    """Say why finished work is about to be done again. `code` has a hash for runs and one for scores."""
+    for kind, digest in code.items():
+        mark = out / RECORDS / f"{kind}-{digest}.code"
+        if not mark.exists() and any(mark.parent.glob(f"{kind}-*.code")):
+            warn(f"the code that decides a {kind} has changed since {out} was last used, so every {kind} starts afresh")
+        if record:
+            make_folder(mark.parent)
+            mark.touch()
 
 
 def _left(wanted: Sequence[Job], failed: set[Job]) -> dict[Job, None]:
@@ -95,4 +107,4 @@ def _holding(job: Job) -> Iterator[bool]:
 
 
 def _beside_lock(job: Job, suffix: str) -> Path:
-    return job.out / ".jobs" / f"{job.key}.{suffix}"
+    return job.out / RECORDS / f"{job.key}.{suffix}"
