@@ -19,7 +19,7 @@ def demo(
     seed: Annotated[int, Option(metavar="S", help="For the traffic, the training and the driving.")] = 0,
     device: Annotated[str | None, Option(metavar="NAME", help="cpu or cuda. By default, a GPU if any.")] = None,
 ) -> None:
-    """Generate traffic, train three planners, score them and write a report. Needs no dataset."""
+    """Generate traffic, train four planners, score them and write a report. Needs no dataset."""
     from icdp.commands.demo import demo, describe
 
     typer.echo(describe(demo(out, seed=seed, device=device)))

@@ -16,7 +16,7 @@ from icdp.reporting.style import label, points
 
 VERSION = 1
 MANIFEST = "demo.json"
-METHODS, BASELINES = ("icdp", "offline-rl", "bc"), ("idm", "log")
+METHODS, BASELINES = ("bc", "offline-rl", "icdp", "replay"), ("idm", "log")
 
 SCENARIOS = 2016
 CLONING, WARM_UP, GUIDED = 3500, 800, 400
@@ -34,7 +34,7 @@ def demo(out: Path | str = "demo", *, seed: int = 0, device: str | None = None) 
 
         say("2/4 Cloning it, and warming up the critic and the classifiers")
         learn = partial(train, store, preset="tiny", seed=seed, set=SETTINGS, device=device)
-        warm = learn(runs / "warm-up", bc_updates=CLONING, updates=WARM_UP)
+        warm = learn(runs / "warm-up", method="icdp", bc_updates=CLONING, updates=WARM_UP)
 
         say("3/4 Training each method from that shared start")
         for method in METHODS:
@@ -61,15 +61,15 @@ def _results(folder: Path) -> list[str]:
 
 
 def describe(folder: Path) -> str:
-    """Each planner's score, and whether ICDP's lead or loss against it is more than noise."""
+    """Each planner's score, and whether its lead or loss against cloning is more than noise."""
     lines = []
     for comparison in compare(read_planners(_results(folder))):
         versus = {}
         for ahead, behind, gap, verdict in comparison.differences:
             if ahead.name == METHODS[0]:
-                versus[behind.name] = f"icdp is {points(gap.mean)} ahead: {verdict}"
+                versus[behind.name] = f"{points(gap.mean)} behind bc: {verdict}"
             elif behind.name == METHODS[0]:
-                versus[ahead.name] = f"icdp is {points(gap.mean)} behind: {verdict}"
+                versus[ahead.name] = f"{points(gap.mean)} ahead of bc: {verdict}"
         lines += ["", f"{label(comparison.mode):<14}{'score':>6}  95 % interval"]
         for planner, score, _ in comparison.standings:
             interval = " to ".join(points(end) for end in (score.low, score.high) if end is not None) or "too few logs"

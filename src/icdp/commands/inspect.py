@@ -57,7 +57,7 @@ def _audit(run: Path, store: Store) -> dict[str, Any]:
 
         checkpoint, entries = find_checkpoint(run), store.entries("val")
         if not describe(checkpoint)["critic_updates"]:
-            raise IcdpError(f"{run} has only cloned, so it has no critic or classifiers to check; leave out --store")
+            raise IcdpError(f"{run} has trained no critic or classifiers, which --store checks; leave that out")
         auditor = Auditor(checkpoint)
         corpus = Corpus(store, entries, auditor.settings.architecture.horizon) if entries else None
         if not corpus:

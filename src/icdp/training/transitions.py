@@ -42,6 +42,7 @@ class Cutter:
         """One transition for each MOMENT. The last len(draws) are perturbed, by `draws` [P, DRAWS] in ±1."""
         settings, count = self.settings, len(moments)
         draws = np.zeros((0, DRAWS)) if draws is None else np.ascontiguousarray(draws)
+        assert draws.shape[1] == DRAWS  # the kernel checks no bounds
         horizon, agents = settings.architecture.horizon, settings.architecture.support_agents
         out = Transitions(
             np.ascontiguousarray(moments),

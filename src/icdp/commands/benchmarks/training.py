@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from icdp.commands.benchmarks.row import Row
@@ -15,8 +16,9 @@ from icdp.commands.benchmarks.synthetic import CITY, TOWN, write_dataset
 from icdp.commands.ingest import ingest
 from icdp.model.device import choose_device
 from icdp.store.reader import Store
+from icdp.training.chunks import DRAWS
 from icdp.training.corpus import Corpus
-from icdp.training.settings import PRESETS, Settings
+from icdp.training.settings import METHODS, PRESETS, Settings
 from icdp.training.team import Team
 from icdp.training.trainer import Trainer
 from icdp.training.transitions import Cutter
@@ -30,12 +32,16 @@ def measure(folder: Path) -> Iterator[Row]:
     preset = "paper" if device.type == "cuda" else "tiny"
     cloning = PRESETS[preset]
     guided = cloning.changed({"bc_updates": 0, "warmup_updates": 0})
+    replay = guided.changed(METHODS["replay"])
     streamed = guided.changed({"buffer_gb": sum(entry.size for entry in town.entries()) / 2e9})
 
     # The plain path goes first, since the tuned one changes how the process keeps its memory.
-    plain_guided, plain_cloning = (_rate(town, settings, device, plain=True) for settings in (guided, cloning))
+    plain_guided, plain_replay, plain_cloning = (
+        _rate(town, settings, device, plain=True) for settings in (guided, replay, cloning)
+    )
     yield Row(f"ICDP, {preset}, {device.type}", _rate(town, guided, device), "transitions/s", plain_guided, PLAIN)
     yield Row("The same, streamed through buffers", _rate(town, streamed, device), "transitions/s", plain_guided, PLAIN)
+    yield Row(f"Replay, {preset}, {device.type}", _rate(town, replay, device), "transitions/s", plain_replay, PLAIN)
     yield Row(f"Cloning, {preset}, {device.type}", _rate(town, cloning, device), "samples/s", plain_cloning, PLAIN)
     in_town = _cutting_rate(town)
     yield Row("Cutting paper-size transitions on the host", in_town, "transitions/s")
@@ -72,7 +78,7 @@ def _cutting_rate(store: Store) -> float:
     cutter, times = Cutter(_corpus(store, Settings()), Settings()), []
     for seed in range(12):
         moments, start = cutter.corpus.sample(1024, seed), time.perf_counter()
-        cutter.cut(moments, torch.empty(len(moments) // 2, 3).double().uniform_(-1, 1).numpy())
+        cutter.cut(moments, np.random.default_rng(seed).uniform(-1, 1, (len(moments) // 2, DRAWS)))
         times.append((time.perf_counter() - start) / len(moments))
     return 1 / sorted(times)[len(times) // 2]
 

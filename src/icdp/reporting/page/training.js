@@ -4,6 +4,8 @@ const CURVES = {
   "loss/actor": "Actor's loss",
   "loss/critic": "Critic's loss",
   "value/q": "Value of the logged plans, Q",
+  "value/replayed": "Value of the candidates in replay",
+  "value/failing": "Share of candidates that fail in replay",
   "loss/ego_classifier": "Ego classifier's loss",
   "loss/joint_classifier": "Joint classifier's loss",
   "shift/push_squared": "Mean square push of the guidance",
