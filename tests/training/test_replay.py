@@ -10,10 +10,7 @@ from safetensors.torch import load_file
 from training.roads import ingest_site, steady
 
 import icdp
-from icdp.features.arrays import blank_scenes
 from icdp.model.checkpoint import checkpoints_of, find_checkpoint
-from icdp.model.device import to_device
-from icdp.model.weights import load_actor
 from icdp.store.reader import Store
 from icdp.training import update
 from icdp.training.corpus import Corpus
@@ -77,11 +74,6 @@ def test_the_default_run_replays_with_no_critic_and_resumes_exactly(road_store, 
     checkpoints_of(run)[-1].unlink()
     icdp.train(road_store, run, device="cpu")
     torch.testing.assert_close(*(load_file(find_checkpoint(each)) for each in (run, whole)), atol=0, rtol=0)
-
-    actor, noise = load_actor(find_checkpoint(whole)), torch.randn(1, 5, 18)
-    scene = to_device(blank_scenes(1, actor.capacity), torch.device("cpu"))
-    plan, actor.driving_noise = actor(scene, noise), 1.0
-    assert torch.equal(plan, actor(scene, 0.5 * noise))
 
 
 def test_replay_can_take_the_place_of_q_beside_the_constraints(road_store, tmp_path):

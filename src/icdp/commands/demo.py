@@ -25,7 +25,7 @@ SETTINGS = {"warmup_updates": WARM_UP, "ema": 0.015}  # so short a warm-up needs
 
 def demo(out: Path | str = "demo", *, seed: int = 0, device: str | None = None) -> Path:
     """Generate, train, score and report in the folder `out`, which is returned. A second call resumes."""
-    folder = Path(out)
+    folder = Path(out).expanduser()
     store, runs, results = folder / "store", folder / "runs", folder / "results"
     with claim_folder(folder, MANIFEST):
         _begin(folder / MANIFEST, seed)

@@ -50,9 +50,9 @@ class DiffusionLayer(nn.Module):
 class Actor(nn.Module):
     frequencies: Tensor
 
-    def __init__(self, architecture: Architecture, capacity: Capacity, driving_noise: float = 1.0) -> None:
+    def __init__(self, architecture: Architecture, capacity: Capacity) -> None:
         super().__init__()
-        width, self.capacity, self.driving_noise = architecture.width, capacity, driving_noise
+        width, self.capacity = architecture.width, capacity
         self.space, self.encoder = ActionSpace(architecture), SceneEncoder(architecture, capacity)
         self.noise_shape = architecture.sampler_steps, self.space.size
         self.register_buffer("frequencies", torch.logspace(0, 2, TIME_FREQUENCIES) * math.pi / 2, persistent=False)
@@ -80,7 +80,7 @@ class Actor(nn.Module):
         return self.space.decode(self.sample(scene, noise[:, :, None])[:, 0])
 
     def sample(self, scene: Scene, noise: Tensor) -> Tensor:
-        """Actions [B, K, D] as when driving, from unit noise [B, steps, K, D]."""
-        denoise, noise = partial(self.denoise, self.encode(scene)), self.driving_noise * noise
+        """Actions [B, K, D] from unit noise [B, steps, K, D]."""
+        denoise = partial(self.denoise, self.encode(scene))
         # One time serves the whole batch, so an exported model holds the schedule as constants.
         return diffusion.decode(denoise, noise[:, 0], noise.new_ones(1), noise[:, 1:])

@@ -48,6 +48,6 @@ def load_strictly(module: nn.Module, checkpoint: Path, prefix: str) -> None:
 def load_actor(checkpoint: Path) -> Actor:
     settings = describe(checkpoint)["settings"]
     architecture = Architecture(*(settings[name] for name in Architecture._fields))
-    actor = Actor(architecture, Capacity(*(settings[name] for name in Capacity._fields)), settings["driving_noise"])
+    actor = Actor(architecture, Capacity(*(settings[name] for name in Capacity._fields)))
     load_strictly(actor, checkpoint, DRIVER)
     return actor.eval().requires_grad_(False)

@@ -9,7 +9,7 @@ CLONING, WARM_UP, RUN = "cloning", "warm-up", "run"
 
 AFTER_WARM_UP = {
     *("gain", "ego_weight", "interaction_weight", "interaction_margin", "advantage_limit"),
-    *("valued_by", "assumed_value", "driving_noise"),
+    *("valued_by", "assumed_value"),
     *("checkpoint_every", "keep_checkpoints"),
 }
 AFTER_CLONING = {

@@ -26,7 +26,6 @@ class Objective(NamedTuple):
     hurry_m_s2: float = 0.8  # spread of the extra acceleration given to negatives
     valued_by: str = "critic"  # or "replay": a candidate's own return against the logged traffic takes the place of Q
     assumed_value: float = 30.0  # stands for V(s′) and for c where no critic is trained
-    driving_noise: float = 1.0  # scales the sampler's noise when the planner drives
 
     @property
     def needs_critic(self) -> bool:
@@ -99,7 +98,6 @@ METHODS: dict[str, dict[str, Any]] = {
         "candidates": 8,
         "drift_m": 2.5,
         "drift_m_s": 2.0,
-        "driving_noise": 0.5,
     },
     "icdp": {},
     "offline-rl": {"ego_weight": 0, "interaction_weight": 0},
@@ -165,7 +163,6 @@ _RANGES = {  # any other number must be positive, or at least zero if it is in _
     "drift_s": (0.5, 20),
     "drift_m": (0, 50),
     "drift_m_s": (0, 20),
-    "driving_noise": (0, 2),
     "perturbed_share": (0, 0.9),
     "perturb_heading_rad": (0, 1),
     "seed": (0, 2**63 - 1),
