@@ -75,7 +75,7 @@ def trained_result(road_store, tmp_path_factory):
     """Its run is gone."""
     folder = tmp_path_factory.mktemp("trained")
     small = {"bc_batch_size": 8, "batch_size": 8, "warmup_updates": 2, "checkpoint_every": 2}
-    icdp.train(road_store, folder / "icdp-seed0", preset="tiny", bc_updates=2, updates=4, set=small)
+    icdp.train(road_store, folder / "icdp-seed0", method="icdp", preset="tiny", bc_updates=2, updates=4, set=small)
     for number, checkpoint in enumerate(sorted((folder / "icdp-seed0/checkpoints").iterdir())[-2:]):
         icdp.eval(checkpoint, road_store, folder / f"checkpoint-{number}", mode="nonreactive", limit=2)
     shutil.rmtree(folder / "icdp-seed0")

@@ -15,6 +15,8 @@ from icdp.reporting.gif import FRAME_MS, LEAST_SCALE, PAUSE_MS, WIDTH
 from icdp.reporting.moments import temptation
 from icdp.reporting.style import COLOURS, PLANNER_COLOURS
 from icdp.reporting.tables import Table, to_csv, to_latex, to_markdown
+from icdp.reporting.training import read_training
+from icdp.scene.vehicle import TRUCK
 
 AWKWARD = Table(["Planner", "95 %", "Runs"], [["[a]_b & c|<d>\n\\e", -0.0125, 3], [FORMULA, None, 1]])
 
@@ -89,6 +91,16 @@ def test_the_command_needs_neither_the_run_nor_torch(trained_result, tmp_path):
     page = (tmp_path / "new/page.html").read_text()
     assert 'id="view-training"' in page and "mine scores" in page
     assert str(trained_result.parent) not in page
+
+
+def test_plans_are_judged_for_the_trained_vehicle_and_only_if_the_method_has_a_critic(road_store, tmp_path):
+    def moments(method, **arguments):
+        small = {"batch_size": 8, "warmup_updates": 0}
+        run = icdp.train(road_store, tmp_path / method, method=method, preset="tiny", updates=1, set=small, **arguments)
+        return read_training(icdp.eval(run, road_store, run / "result", mode="nonreactive", limit=1))["moments"]
+
+    assert {own["vehicle"]["length"] for own in moments("icdp", bc_updates=0, vehicle="truck")} == {TRUCK.length}
+    assert moments("replay", init=tmp_path / "icdp") == []
 
 
 def test_the_plan_picked_is_one_that_tempts_and_is_charged():

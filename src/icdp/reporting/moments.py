@@ -9,6 +9,7 @@ from icdp.evaluation.scenery import Scenery, pack_scenery
 from icdp.features.arrays import Objects
 from icdp.reporting.films import ground_of, outline_of
 from icdp.scene.map import linked
+from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.training.audit import Audit, Auditor
 from icdp.training.corpus import Corpus
@@ -20,10 +21,11 @@ PICKED, AT_RANDOM = 8, 4  # of the moments that are kept
 VIEW_M = 45.0  # of map around the plans
 
 
-def examine_moments(checkpoint: Path, store: Store, logs: list[str]) -> dict[str, Any]:
+def examine_moments(checkpoint: Path, store: Store, logs: list[str], vehicle: Vehicle | None) -> dict[str, Any]:
+    """`vehicle` takes the place of those that were driven, as it did in training."""
     auditor = Auditor(checkpoint)
     entries = [store.logs[name] for name in logs[:: -(-len(logs) // MOST_LOGS)]]
-    corpus = Corpus(store, entries, auditor.settings.architecture.horizon)
+    corpus = Corpus(store, entries, auditor.settings.architecture.horizon, vehicle=vehicle)
     moments = corpus.sample(BATCHES * BATCH)
     audits = [auditor.examine(corpus, moments[start : start + BATCH], PLANS) for start in range(0, len(moments), BATCH)]
     if not audits:
@@ -82,7 +84,7 @@ def _moment(store: Store, corpus: Corpus, audit: Audit, row: int, tempting: int)
         "log": log.name,
         "type": corpus.types[moment["type"]],
         "time": float(times[moment["frame"]] - times[0]) / 1e6,
-        "vehicle": outline_of(log.vehicle(driver)),
+        "vehicle": outline_of(corpus.vehicle or log.vehicle(driver)),
         "ground": ground_of(shapes, route, np.zeros(2)),
         "agents": _agents(audit.futures, row, 1) + _agents(audit.scene.statics, row, audit.logged.shape[1]),
         "logged": audit.logged[row],
