@@ -1,5 +1,6 @@
 """Returns worked by hand, on a straight road with a limit of 50 km/h."""
 
+import copy
 import math
 
 import numpy as np
@@ -7,9 +8,12 @@ import pytest
 from training.roads import LIMIT, ingest_site, steady
 
 from icdp.scene.geometry import advanced, boxes_overlap, make_box
+from icdp.scene.kernels import typed_list
+from icdp.scene.traffic import GREEN, LIGHT, RED
 from icdp.store.reader import Store
 from icdp.training.chunks import DRAWS, Perturbation, perturb
 from icdp.training.corpus import Corpus
+from icdp.training.recording import recording_of
 from icdp.training.reward import TERMS
 from icdp.training.reward_inputs import time_to_contact
 from icdp.training.settings import Settings
@@ -26,8 +30,12 @@ RECORDINGS = {
 
 
 @pytest.fixture(scope="module")
-def cutter(tmp_path_factory):
-    store = Store(ingest_site(tmp_path_factory.mktemp("reward"), list(RECORDINGS.values())))
+def store(tmp_path_factory):
+    return Store(ingest_site(tmp_path_factory.mktemp("reward"), list(RECORDINGS.values())))
+
+
+@pytest.fixture(scope="module")
+def cutter(store):
     settings = Settings().changed({"agents": 1, "support_agents": 1})
     return Cutter(Corpus(store, store.entries(), 32), settings)
 
@@ -143,3 +151,30 @@ def test_replaying_a_transitions_own_chunk_gives_its_outcome_whether_perturbed_o
     cut = drifting.cut(cutter.corpus.sample(200), np.random.default_rng(0).uniform(-1, 1, (150, DRAWS)))
     replayed = drifting.replay(cut, cut.chunk[:, None])[:, 0]
     assert np.array_equal(replayed, cut.outcome) and len(np.unique(replayed["reward"])) > 100
+
+
+def test_a_start_that_drifts_into_another_car_fails(cutter):
+    """The follower's front is 5.5 m from this car's back."""
+    drifting = Cutter(cutter.corpus, cutter.settings._replace(perturbation=Perturbation(drift_m=7.0)))
+    cut = drifting.cut(moment(cutter, "followed").repeat(2), np.array([[0, 0, 0, -0.5, 0], [0, 0, 0, -1, 0]]))
+    assert cut.outcome["collided"].tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("red_frames", "fails"), [((0, 25), [False, True]), ((0, 160), [False] * 2), ((0, 0), [False] * 2)]
+)
+def test_entering_on_red_fails_unless_the_human_did_too(cutter, store, red_frames, fails):
+    """From x = 20 at frame 10, the next lanelet begins at 40: at frame 30 for the human, and at 23 at 16 m/s."""
+    log = store.log(cutter.corpus.entries[0].name)
+    segments, frames = len(store.map(log.map_name).segments), log.traffic.frames.copy()
+    lights = np.array([(segment, state) for state in (GREEN, RED) for segment in range(segments)], LIGHT)
+    frames["lights"] = 0, segments
+    frames["lights"][slice(*red_frames)] += segments
+    for ours, stored in ((frames, log.traffic.frames), (lights, log.traffic.lights)):
+        ours.flags.writeable = stored.flags.writeable  # or Numba would compile the kernels again
+    signalled = copy.copy(cutter.corpus)
+    signalled.recordings = typed_list(
+        [recording_of(log)._replace(traffic=log.traffic._replace(frames=frames, lights=lights))]
+    )
+    outcomes = [replay(Cutter(signalled, cutter.settings), "alone", speed * TIME)[0] for speed in (10, 16)]
+    assert [outcome["ran_red"] for outcome in outcomes] == fails == [outcome["reward"] == -5 for outcome in outcomes]

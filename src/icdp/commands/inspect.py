@@ -7,6 +7,7 @@ from icdp.errors import IcdpError
 from icdp.files import what_is
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.progress import progress
+from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
 from icdp.store.reader import Store
 from icdp.training.run import LATEST_ROWS, read_curves, read_run
@@ -59,7 +60,8 @@ def _audit(run: Path, store: Store) -> dict[str, Any]:
         if not describe(checkpoint)["critic_updates"]:
             raise IcdpError(f"{run} has trained no critic or classifiers, which --store checks; leave that out")
         auditor = Auditor(checkpoint)
-        corpus = Corpus(store, entries, auditor.settings.architecture.horizon) if entries else None
+        horizon, given = auditor.settings.architecture.horizon, describe(checkpoint)["given_vehicle"]
+        corpus = Corpus(store, entries, horizon, vehicle=given and Vehicle(**given)) if entries else None
         if not corpus:
             raise IcdpError(f"{store.folder} has no val transitions to replay candidates against")
         return auditor.crash_figures(corpus, AUDITED_MOMENTS)

@@ -13,12 +13,14 @@ from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.training.audit import Audit, Auditor
 from icdp.training.corpus import Corpus
+from icdp.training.reward import succeeded
 
 MOST_LOGS = 32
 BATCHES, BATCH = 4, 192  # of the moments that are examined
 PLANS = 10
 PICKED, AT_RANDOM = 8, 4  # of the moments that are kept
 VIEW_M = 45.0  # of map around the plans
+FAILURES = {"collided": "collides", "off_road": "leaves the road", "ran_red": "runs a red light"}
 
 
 def examine_moments(checkpoint: Path, store: Store, logs: list[str], vehicle: Vehicle | None) -> dict[str, Any]:
@@ -111,6 +113,6 @@ def _plan(audit: Audit, row: int, number: int) -> dict[str, Any]:
         "value": float(audit.value[row, number]),
         "delta_e": float(audit.ego_shift[row, number]),
         "delta_i": float(audit.interaction_shift[row, number]),
-        "fails": bool(outcome["collided"] or outcome["off_road"]),
-        "outcome": "collides" if outcome["collided"] else "leaves the road" if outcome["off_road"] else "stays clear",
+        "fails": not succeeded(outcome),
+        "outcome": next((words for flag, words in FAILURES.items() if outcome[flag]), "stays clear"),
     }

@@ -1,4 +1,4 @@
-"""Turning losses into new weights: accumulation, clipping, AdamW and the delayed copies. The host never waits."""
+"""Turning losses into new weights: accumulation, clipping, AdamW and delayed copies. Nothing here waits for a GPU."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping

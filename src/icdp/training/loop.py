@@ -74,7 +74,7 @@ class Loop:
         say(f"{name} ended at update {stop:,}, after {time.monotonic() - began:,.0f} s: {note}")
 
     def _means(self, pending: Sequence[Figures]) -> dict[str, float]:
-        """The one place where the host waits for the device."""
+        """Apart from replay, the one place where the host waits for the device."""
         names = dict.fromkeys(name for figures in pending for name in figures)
         columns = (torch.stack([figures[name] for figures in pending if name in figures]) for name in names)
         values = torch.stack([torch.where(column.isfinite(), column, torch.nan).nanmean() for column in columns])

@@ -37,9 +37,10 @@ class Request:
 
 
 def new_recipe(request: Request, usual_preset: str) -> Recipe:
-    """A run that starts from another has its networks and its task, and is not cloned again unless that is asked."""
+    """A run that starts from another has its method, networks and task, and is cloned again only if that is asked."""
     parent = describe(request.init) if request.init else {}
-    method, preset = request.method or DEFAULT_METHOD, request.preset or parent.get("preset") or usual_preset
+    method = request.method or parent.get("method") or DEFAULT_METHOD
+    preset = request.preset or parent.get("preset") or usual_preset
     settings = named("preset", preset, PRESETS)
     inherited = {key: parent["settings"][key] for key in NETWORK_KEYS if parent}
     if parent:

@@ -4,7 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
+from icdp.scene.kernels import inner
 from icdp.scene.log import Log
 from icdp.scene.traffic import Traffic
 from icdp.scene.vehicle import Vehicle, recorded_vehicle
@@ -33,6 +35,12 @@ def recording_of(log: Log, vehicle: Vehicle | None = None) -> Recording:
     top_speed = max((each.top_speed for each in driven), default=math.inf)
     surveyed = map_facts(log.source).surveyed
     return Recording(log.traffic, drivers, log.states, log.legs, log.routes, log.stride, surveyed, top_speed)
+
+
+@inner
+def state_row(driver: np.void, frame: int) -> int:
+    """Where a driver's state at a frame is in `states`."""
+    return int64(driver["first_state"] + frame - driver["frames"][0])
 
 
 MOMENT = np.dtype([("log", "i4"), ("map", "i4"), ("driver", "i4"), ("leg", "i4"), ("frame", "i4"), ("type", "i4")])

@@ -8,8 +8,8 @@ import numpy as np
 from icdp.scene.kernels import inner, kernel
 from icdp.scene.traffic import STEP_S
 from icdp.sim.score import GREATEST_OVERSPEED
-from icdp.training.recording import Recording
-from icdp.training.reward_inputs import comfort_bounds_met, speeds_along, survey_traffic
+from icdp.training.recording import Recording, state_row
+from icdp.training.reward_inputs import comfort_bounds_met, enters_on_red, speeds_along, survey_traffic
 
 CENTRE_TOLERANCE_M = 0.5
 
@@ -34,13 +34,15 @@ class Reward(NamedTuple):
 
 
 TERMS = ("progress", "area", "centre", "direction", "speed", "ttc", "comfort", "area_penalty", "ttc_penalty")
-OUTCOME = np.dtype([("terms", "f4", len(TERMS)), ("reward", "f4"), ("collided", "?"), ("off_road", "?")], align=True)
+OUTCOME = np.dtype(
+    [("terms", "f4", len(TERMS)), ("reward", "f4"), ("collided", "?"), ("off_road", "?"), ("ran_red", "?")], align=True
+)
 """Each term's mean over the chunk, its return R, and whether it failed. A failed chunk has no terms."""
 
 
 def succeeded(outcomes: np.ndarray) -> np.ndarray:
     """The mask m of Eq. 34."""
-    return ~(outcomes["collided"] | outcomes["off_road"])
+    return ~(outcomes["collided"] | outcomes["off_road"] | outcomes["ran_red"])
 
 
 @kernel
@@ -56,14 +58,26 @@ def score_path(
     outcome: np.void,
 ) -> None:
     """Fill a blank OUTCOME for a path that starts at frame `now`, given its road survey and the logged chunk's."""
-    speeds = speeds_along(path, speed_now)
+    speeds, logged_start = speeds_along(path, speed_now), log.states[state_row(driver, now)]
     outcome["collided"], ttc = survey_traffic(
-        log.traffic, now, log.stride, driver["track"], driver["vehicle"], path, speeds, road, settings.ttc_safe_s
+        log.traffic,
+        now,
+        log.stride,
+        driver["track"],
+        driver["vehicle"],
+        logged_start,
+        path,
+        speeds,
+        road,
+        settings.ttc_safe_s,
     )
     # A road made from lanes alone is too narrow, so what counts there is going farther out than the human did.
     allowance = 0.0 if log.surveyed else _farthest_off(logged_road)
     outcome["off_road"] = _farthest_off(road) - allowance > settings.hard_off_road_m
-    if outcome["collided"] or outcome["off_road"]:
+    # The paper's reward ignores lights, which would pay a candidate for running one. The human's own chunk never fails.
+    if enters_on_red(log.traffic, now, log.stride, road):
+        outcome["ran_red"] = not enters_on_red(log.traffic, now, log.stride, logged_road)
+    if outcome["collided"] or outcome["off_road"] or outcome["ran_red"]:
         outcome["reward"] = settings.failure_return
         return
     comfort, total = comfort_bounds_met(path, speeds), 0.0

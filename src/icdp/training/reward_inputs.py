@@ -13,7 +13,7 @@ from icdp.scene.geometry import Box, advanced, boxes_overlap, corner, make_box, 
 from icdp.scene.kernels import inner, kernel
 from icdp.scene.map import CENTRE, CONNECTOR, DRIVABLE, LANE, LEFT, RIGHT, Map
 from icdp.scene.map_index import distance_to_kind, inside_any, next_containing
-from icdp.scene.traffic import STEP_S, Traffic, world_box
+from icdp.scene.traffic import RED, STEP_S, Traffic, world_box
 from icdp.sim.collisions import STOPPED_SPEED, TTC_STOPPED_SPEED
 from icdp.sim.comfort import LOWER_BOUNDS, UPPER_BOUNDS
 from icdp.sim.ego import AHEAD, BEHIND, bearing
@@ -30,6 +30,8 @@ ROAD = np.dtype(
         ("heading_error", "f8"),  # rad, against the present lane
         ("to_centre", "f8"),  # m from the lane's centre line; 0 on connectors and off the lanes
         ("to_border", "f8"),
+        ("lane", "i4"),  # the present segment, or −1
+        ("block", "i4"),
         ("on_route", "?"),
         ("in_lane", "?"),  # wholly on the road and outside junctions, so that only what is ahead can be a threat
     ],
@@ -38,17 +40,17 @@ ROAD = np.dtype(
 
 
 @inner
-def _ego_box(path: np.ndarray, step: int, vehicle: np.ndarray) -> Box:
-    return advanced(make_box(path[step, 0], path[step, 1], path[step, 2], vehicle[0], vehicle[1]), vehicle[3])
+def _ego_box(pose: np.ndarray, vehicle: np.ndarray) -> Box:
+    return advanced(make_box(pose[0], pose[1], pose[2], vehicle[0], vehicle[1]), vehicle[3])
 
 
 @kernel
 def survey_road(map: Map, route: np.ndarray, vehicle: np.ndarray, path: np.ndarray) -> np.ndarray:
     """[H] ROAD, for the steps after the present."""
     road = np.zeros(len(path) - 1, ROAD)
-    before = _ego_box(path, 0, vehicle)
+    before = _ego_box(path[0], vehicle)
     for step in range(len(road)):
-        box, row = _ego_box(path, step + 1, vehicle), road[step]
+        box, row = _ego_box(path[step + 1], vehicle), road[step]
         row["off_road"] = _off_road(map, box)
         along_x, along_y = _survey_lane(map, route, box, row)
         row["advance"] = (box[0] - before[0]) * along_x + (box[1] - before[1]) * along_y
@@ -97,6 +99,7 @@ def _survey_lane(map: Map, route: np.ndarray, box: Box, row: np.void) -> tuple[f
     """Fill in what depends on the present lane, and return the route's direction there."""
     x, y, cos, sin = box[:4]
     lane, row["on_route"] = _present_lane(map, route, box)
+    row["lane"], row["block"] = lane, map.segments[lane]["block"] if lane >= 0 else -1
     row["speed_limit"], along = math.nan, (cos, sin)
     if lane >= 0:
         outline = map.outlines[lane]
@@ -132,6 +135,7 @@ def survey_traffic(
     stride: int,
     own_track: int,
     vehicle: np.ndarray,
+    logged_start: np.ndarray,
     path: np.ndarray,
     speeds: np.ndarray,
     road: np.ndarray,
@@ -139,11 +143,11 @@ def survey_traffic(
 ) -> tuple[bool, np.ndarray]:
     """Whether the path collides with anything in the log, and its time to collision [H], up to `longest_s`.
 
-    Contact from behind, at standstill or there from the start is excused, and that object is ignored from then on.
+    Contact from behind, at standstill or there at the human's own start is excused, and that object is then ignored.
     """
     times, excused, count = np.full(len(road), longest_s), np.empty(64, np.int64), 0
     for step in range(len(path)):
-        frame, ego, speed = traffic.frames[now + step * stride], _ego_box(path, step, vehicle), speeds[step]
+        frame, ego, speed = traffic.frames[now + step * stride], _ego_box(path[step], vehicle), speeds[step]
         for index in range(frame["boxes"][0], frame["boxes"][1]):
             box = traffic.boxes[index]
             dx, dy = frame["x"] - path[step, 0] + box["x"], frame["y"] - path[step, 1] + box["y"]
@@ -156,6 +160,8 @@ def survey_traffic(
                 continue
             other = world_box(frame, box)
             if boxes_overlap(ego, other):
+                if step == 0 and not boxes_overlap(_ego_box(logged_start, vehicle), other):
+                    return True, times
                 if step > 0 and abs(speed) >= STOPPED_SPEED and side != BEHIND:
                     return True, times
                 excused[count], count = box["track"], min(count + 1, len(excused) - 1)
@@ -163,6 +169,18 @@ def survey_traffic(
                 closing = box["vx"] - speed * ego[2], box["vy"] - speed * ego[3]
                 times[step - 1] = min(times[step - 1], time_to_contact(ego, other, closing[0], closing[1]))
     return False, times
+
+
+@inner
+def enters_on_red(traffic: Traffic, now: int, stride: int, road: np.ndarray) -> bool:
+    """Whether the box's centre moves on into a segment of the route while its light is red."""
+    for step in range(1, len(road)):
+        if road[step]["on_route"] and road[step]["block"] != road[step - 1]["block"]:
+            span = traffic.frames[now + (step + 1) * stride]["lights"]
+            for index in range(span[0], span[1]):
+                if traffic.lights[index]["segment"] == road[step]["lane"] and traffic.lights[index]["state"] == RED:
+                    return True
+    return False
 
 
 @inner

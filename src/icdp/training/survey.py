@@ -10,7 +10,7 @@ from icdp.store.reader import Store
 from icdp.store.roles import ROLES
 from icdp.store.scenarios import listed_scenarios
 from icdp.training.corpus import Corpus
-from icdp.training.reward import TERMS
+from icdp.training.reward import TERMS, succeeded
 from icdp.training.settings import PRESETS
 from icdp.training.transitions import Cutter
 
@@ -54,7 +54,7 @@ def survey_store(store: Store) -> dict[str, Any]:
 
 def human_reward(corpus: Corpus) -> dict[str, Any]:
     outcome = Cutter(corpus, SETTINGS).cut(corpus.sample(HUMAN_SAMPLES)).outcome
-    failed = outcome["collided"] | outcome["off_road"]
+    failed = ~succeeded(outcome)
     terms = outcome["terms"].sum(axis=0, dtype=np.float64) / max(np.count_nonzero(~failed), 1)
     return {
         "chunks": len(outcome),

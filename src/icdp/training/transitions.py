@@ -16,7 +16,7 @@ from icdp.scene.log import HEADING, VX, X, Y
 from icdp.scene.map import Map
 from icdp.training.chunks import DRAWS, Perturbation, follow_chunk, logged_path, perturb, project_path
 from icdp.training.corpus import Corpus
-from icdp.training.recording import Recording
+from icdp.training.recording import Recording, state_row
 from icdp.training.reward import OUTCOME, Reward, score_path
 from icdp.training.reward_inputs import survey_road
 from icdp.training.settings import Settings
@@ -158,5 +158,5 @@ def _replay(
 def _locate(log: Recording, moment: np.void) -> tuple[np.ndarray, np.ndarray, int]:
     """A moment's route, its vehicle, and its row in `states`."""
     driver, span = log.drivers[moment["driver"]], log.legs[moment["leg"]]["route"]
-    size, row = driver["vehicle"], int64(driver["first_state"] + moment["frame"] - driver["frames"][0])
+    size, row = driver["vehicle"], state_row(driver, int64(moment["frame"]))
     return log.routes[span[0] : span[1]], np.array((size[0], size[1], size[2], size[3])), row
