@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import icdp
+from icdp.digests import SOURCE_ROOT, code_digest
 from icdp.sweeps.experiment import read_experiment
-from icdp.sweeps.fingerprints import SCORING, SOURCE_ROOT, TRAINING, code_digest
+from icdp.sweeps.fingerprints import SCORING, TRAINING
 from icdp.sweeps.stages import AFTER_CLONING
 from icdp.training.settings import Settings
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from training.roads import ingest_site, steady
 
-from icdp import IcdpError
+from icdp import IcdpError, generate
 from icdp.store.reader import Store
 from icdp.training import stream as stream_module
 from icdp.training.corpus import Corpus, Selection
@@ -85,3 +85,13 @@ def test_a_value_that_is_not_finite_names_its_sample(road_store):
     store.log("road_000").states[20] = np.nan  # the mapping is private, so the file is untouched
     with pytest.raises(IcdpError, match="log road_000, frame 5: the ego's path is not finite"):
         Cutter(corpus, Settings()).cut(every(corpus)[5:6], for_critic=False)
+
+
+def test_a_type_that_tags_no_frame_is_refused_rather_than_ignored(tmp_path):
+    """Generated logs name their kind of road as a type, and tag nothing with it."""
+    generate(tmp_path / "store", scenarios=1, workers=1)
+    store = Store(tmp_path / "store")
+    log = store.log(store.entries()[0].name)
+    unused = set(log.types) - {log.types[index] for index in log.tags["type"]}
+    with pytest.raises(IcdpError, match=f"unknown scenario type '{min(unused)}'"):
+        Corpus(store, store.entries()[:1], 32, Selection(types=(min(unused), "unknown")))

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import icdp
+from icdp import digests
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.training.run import read_curves, read_run
 
@@ -56,6 +57,18 @@ def test_a_run_can_be_made_longer_but_not_otherwise_changed(whole, road_store, t
     torch.testing.assert_close(tensors(train(road_store, run)), tensors(whole), atol=0, rtol=0)
     with pytest.raises(icdp.IcdpError, match="can only grow"):
         train(road_store, run, updates=3)
+
+
+def test_a_run_does_not_resume_with_an_edited_reward(whole, road_store, tmp_path, monkeypatch):
+    edited = tmp_path / "icdp/training/reward.py"
+    edited.parent.mkdir(parents=True)
+    code = (digests.SOURCE_ROOT / "icdp/training/reward.py").read_text()
+    monkeypatch.setattr(digests, "SOURCE_ROOT", tmp_path)
+    edited.write_text(f"{code}# a remark\n")
+    icdp.train(road_store, whole)
+    edited.write_text(code.replace("CENTRE_TOLERANCE_M = 0.5", "CENTRE_TOLERANCE_M = 0.2"))
+    with pytest.raises(icdp.IcdpError, match="never mixes two rewards"):
+        icdp.train(road_store, whole)
 
 
 def test_the_curves_reach_tensorboard(whole):
@@ -129,9 +142,12 @@ def as_torchrun_does(arguments, workers):
             process.kill()
 
 
-def test_two_workers_match_one_and_one_resumes_their_run(whole, road_store, tmp_path):
-    assert as_torchrun_does(["train", road_store, "--out", tmp_path / "run", "--updates", "4", *OPTIONS], 2) == [0, 0]
-    run = train(road_store, tmp_path / "run")
+def test_two_workers_match_one_and_one_resumes_their_run(road_store, tmp_path):
+    """With replay beside the critic and drift, so that every part of the update is shared out."""
+    every = {"valued_by": "replay", "drift_m": 2}
+    options = [*OPTIONS, *(f"--set={key}={value}" for key, value in every.items())]
+    assert as_torchrun_does(["train", road_store, "--out", tmp_path / "run", "--updates", "4", *options], 2) == [0, 0]
+    run, whole = (train(road_store, tmp_path / name, set=every) for name in ("run", "whole"))
     for ours, theirs in zip(read_curves(run), read_curves(whole), strict=True):
         assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
     # Adam takes a full step even where a gradient is only rounding error, so compare the weights as a whole.
@@ -155,7 +171,7 @@ def test_sigterm_saves_the_update_in_hand(road_store, tmp_path):
 
 def test_a_diverging_run_stops_with_only_finite_checkpoints(road_store, tmp_path):
     with pytest.raises(icdp.IcdpError, match="not finite"):
-        train(road_store, tmp_path / "run", updates=50, set={"learning_rate": 1e20})
+        train(road_store, tmp_path / "run", updates=50, set={"critic_learning_rate": 1e20})
     assert all(t.isfinite().all() for path in checkpoints_of(tmp_path / "run") for t in load_file(path).values())
 
 

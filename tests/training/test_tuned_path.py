@@ -31,11 +31,17 @@ def assert_alike(trainer, plain, tolerance):
     for name in (name for name in wanted if name.startswith("loss")):
         assert figures[name].item() == pytest.approx(wanted[name].item(), rel=tolerance)
     for ours, theirs in zip(trainer.learner.trainees.values(), plain.learner.trainees.values(), strict=True):
-        assert (ours.gradient - theirs.gradient).norm() < tolerance * theirs.gradient.norm()
+        assert (ours.gradient - theirs.gradient).norm() <= tolerance * theirs.gradient.norm()
 
 
 def test_accumulating_gives_the_gradient_of_the_whole_batch(road_store):
     assert_alike(prepared(road_store, micro_batch_size=4), prepared(road_store, plain=True), 1e-4)
+
+
+@pytest.mark.parametrize(("tuning", "tolerance"), [({"micro_batch_size": 4}, 1e-4), ({"precision": "bf16"}, 0.1)])
+def test_replay_is_the_same_when_accumulated_or_in_bf16(tuning, tolerance, road_store):
+    replaying = partial(prepared, road_store, **METHODS["replay"])
+    assert_alike(replaying(**tuning), replaying(plain=True), tolerance)
 
 
 def test_bf16_stays_close_to_float32(road_store):

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from icdp.digests import code_digest, digest
 from icdp.errors import IcdpError
 from icdp.evaluation.result import SUMMARY
 from icdp.evaluation.run import modes_named
@@ -15,7 +16,7 @@ from icdp.interplan.families import families_named
 from icdp.store.reader import Store
 from icdp.store.roles import ROLES
 from icdp.sweeps.experiment import Baseline, Entrant, Experiment, Recipe, Scoring
-from icdp.sweeps.fingerprints import SCORING, TRAINING, code_digest, data_digest, digest
+from icdp.sweeps.fingerprints import SCORING, TRAINING, data_digest
 from icdp.sweeps.stages import CLONING, RUN, WARM_UP, own_checkpoints, stages_of
 
 SCORE = "score"

@@ -14,7 +14,7 @@ AFTER_WARM_UP = {
 }
 AFTER_CLONING = {
     *AFTER_WARM_UP,
-    *("warmup_updates", "batch_size", "learning_rate", "actor_learning_rate"),
+    *("warmup_updates", "batch_size", "critic_learning_rate", "actor_learning_rate"),
     *("sampler_steps", "target_samples", "candidates", "pessimism", "hurry_m_s2"),
     *("drift_m", "drift_m_s", "drift_s"),
     *("critic_layers", "critic_tokens", "critic_heads", "support_agents", "support_features", "support_width"),

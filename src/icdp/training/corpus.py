@@ -60,7 +60,7 @@ class Corpus:
             starts["log"], starts["map"] = row, map_rows[log.map_name]
             starts["type"] = np.searchsorted(self.types, [*log.types, UNKNOWN_TYPE])[starts["type"]]
         self.starts, self.counts = (np.concatenate(parts) for parts in zip(*runs, strict=True))
-        self._keep_types(selection.types)
+        self._keep_types(selection.types, logs)
         if 0 < selection.transitions < len(self):
             chosen = np.random.default_rng([seed, 0]).choice(len(self), selection.transitions, replace=False)
             self.starts, self.counts = self.moments(np.sort(chosen)), np.ones(len(chosen), np.int64)
@@ -90,9 +90,10 @@ class Corpus:
     def _type_counts(self) -> np.ndarray:
         return np.bincount(self.starts["type"], self.counts, len(self.types))
 
-    def _keep_types(self, names: Sequence[str]) -> None:
-        if missing := set(names) - {*self.types, "tagged"}:
-            raise unknown("scenario type", min(missing), [*self.types, "tagged"])
+    def _keep_types(self, names: Sequence[str], logs: Sequence[Log]) -> None:
+        tagging = (log.types[index] for log in logs for index in np.unique(log.tags["type"]))
+        if names and (missing := set(names) - (known := {*tagging, UNKNOWN_TYPE, "tagged"})):
+            raise unknown("scenario type", min(missing), known)
         keep = np.array([_wanted(name, names) for name in self.types])[self.starts["type"]]
         self.starts, self.counts = self.starts[keep], self.counts[keep]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from icdp.digests import module_digest
 from icdp.errors import IcdpError
 from icdp.features.arrays import Capacity
 from icdp.model.architecture import Architecture
@@ -60,6 +61,7 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "method": method,
         "preset": preset,
         "settings": flat,
+        "reward_code": module_digest(Reward.__module__),
         "init": parent.get("weights_hash"),
         "drives": parent.get("drives", []),
         "sources": parent.get("sources", []),
@@ -70,6 +72,11 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
 
 def resumed_recipe(folder: Path, request: Request) -> Recipe:
     recipe = read_run(folder)
+    if recipe["reward_code"] != module_digest(Reward.__module__):
+        raise IcdpError(
+            f"the code of training/reward.py has changed since {folder} began, and a run never mixes two rewards. "
+            f"Give another --out, with --init {folder} to go on from its networks"
+        )
     began = {key: recipe[key] for key in ("method", "preset", "init", "vehicle")} | recipe["settings"]
     flat = Settings().changed(recipe["settings"]).changed(request.changes).flat()
     init = describe(request.init)["weights_hash"] if request.init else None

@@ -43,7 +43,7 @@ class Schedule(NamedTuple):
     updates: int = 250_000
     warmup_updates: int = 5000
     batch_size: int = 1024  # over all workers
-    learning_rate: float = 3e-4  # of the critic and the classifiers
+    critic_learning_rate: float = 3e-4  # and the classifiers'
     actor_learning_rate: float = 3e-4
     weight_decay: float = 0.0
     gradient_clip: float = 1.0
@@ -136,7 +136,7 @@ PRESETS = {
             updates=3000,
             warmup_updates=2000,
             batch_size=128,
-            learning_rate=1e-3,
+            critic_learning_rate=1e-3,
             actor_learning_rate=1.5e-4,
         ),
     ),

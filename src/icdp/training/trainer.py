@@ -101,7 +101,7 @@ class Trainer:
         if self.update < schedule.bc_updates:
             actor_rate = schedule.bc_learning_rate * (1 - 0.9 * self.update / schedule.bc_updates)
             ema = max(ema, 5 / (5 + self.update))  # so that the delayed actor soon forgets its random start
-        rates = {"actor": actor_rate, "critic": schedule.learning_rate, "support": schedule.learning_rate}
+        rates = {"actor": actor_rate, "critic": schedule.critic_learning_rate, "support": schedule.critic_learning_rate}
         figures = self.learner.step(self.backward(), stage, rates, ema)
         if stage.critic and self.critic_updates < max(schedule.warmup_updates, LEAST_SCALING_UPDATES):
             self.learner.follow_value_scale(figures)
