@@ -11,7 +11,7 @@ from icdp import IcdpError
 from icdp.cli import app
 from icdp.evaluation.summary import describe
 from icdp.interplan import sets
-from icdp.interplan.families import CRASH, FAMILIES, JAYWALKER, OVERTAKE
+from icdp.interplan.families import CRASH, FAMILIES, JAYWALKER, OVERTAKE, families_named
 from icdp.reporting.losses import lost_by_metric
 from icdp.store.reader import Store
 
@@ -100,3 +100,10 @@ def test_generated_roads_stay_out_of_an_ordinary_evaluation(reference_store, tmp
     after = sets.choose(Store(folder), "val", (), None, 0, None)
     assert (after.choices, after.benchmark) == (before.choices, None) and "2 interPlan-style" in after.notes[0]
     assert len(sets.choose(Store(folder), "val", [CRASH], None, 0, None).choices) == 2
+
+
+def test_several_families_are_the_same_set_in_any_order_or_spelling():
+    assert families_named(f"{JAYWALKER}, Avoid-Crashed-Cars") == families_named(f"{CRASH},{JAYWALKER}")
+    assert set(families_named(f"{CRASH},{JAYWALKER}")) == {CRASH, JAYWALKER}
+    with pytest.raises(icdp.IcdpError, match="unknown family 'fog'"):
+        families_named(f"{CRASH},fog")

@@ -28,7 +28,7 @@ def eval(
     ] = "val",
     family: Annotated[
         str | None,
-        Option(metavar="NAME", help="Place an interPlan family, or with 'interplan' all eight, on the split's maps."),
+        Option(metavar="NAMES", help="Place these interPlan families, or with 'interplan' all, on the split's maps."),
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Score a seeded sample of this many scenarios.")] = None,
     vehicle: Annotated[

@@ -46,7 +46,7 @@ def eval(
 
     `refine` checks a trained planner's plans against forecast traffic, and drives the best of several.
 
-    `family` places one of interPlan's families, or with "interplan" all eight, on the maps of the split's logs.
+    `family` places interPlan's families, named between commas or all as "interplan", on the maps of the split's logs.
     """
     for name, value in {"limit": limit, "batch size": batch_size, "workers": workers}.items():
         if value is not None and value < 1:

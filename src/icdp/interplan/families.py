@@ -42,9 +42,10 @@ FAMILIES = {
 }
 
 
-def families_named(name: str) -> tuple[str, ...]:
-    """One family, or all of them."""
-    plain = name.strip().lower().replace("-", "_").replace(" ", "_")
-    if plain not in (*FAMILIES, ALL):
-        raise unknown("family", name, (*FAMILIES, ALL))
-    return tuple(FAMILIES) if plain == ALL else (plain,)
+def families_named(names: str) -> tuple[str, ...]:
+    """One family, several between commas, or all of them."""
+    wanted = {name.strip().lower().replace("-", "_").replace(" ", "_"): name for name in names.split(",")}
+    for plain, name in wanted.items():
+        if plain not in (*FAMILIES, ALL):
+            raise unknown("family", name, (*FAMILIES, ALL))
+    return tuple(family for family in FAMILIES if family in wanted or ALL in wanted)

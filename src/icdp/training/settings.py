@@ -93,6 +93,7 @@ DEFAULT_METHOD = "replay"
 METHODS: dict[str, dict[str, Any]] = {
     "replay": {
         "valued_by": "replay",
+        "gain": 10,
         "ego_weight": 0,
         "interaction_weight": 0,
         "candidates": 8,
