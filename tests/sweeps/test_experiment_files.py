@@ -134,3 +134,11 @@ def test_a_faulty_file_is_refused_before_any_work(text, message, store, tmp_path
     with pytest.raises(icdp.IcdpError, match=f"a.toml.*{message}"):
         icdp.sweep(tmp_path / "a.toml", tmp_path / "out", store=store)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_study_s_files_share_their_stages(shipped, store, tmp_path):
+    jobs = {}
+    for name in ("choices", "ablations", "test"):
+        listed = icdp.sweep(shipped[f"interaction-{name}"], tmp_path, store=store, list=True).jobs
+        jobs |= {job["folder"][-12:]: job["kind"] for job in listed}
+    assert [list(jobs.values()).count(kind) for kind in ("cloning", "warm-up")] == [3, 3 + 2]
