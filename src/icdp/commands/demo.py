@@ -71,7 +71,7 @@ def describe(folder: Path) -> str:
             elif behind.name == METHODS[0]:
                 versus[ahead.name] = f"{points(gap.mean)} ahead of bc: {verdict}"
         lines += ["", f"{label(comparison.mode):<14}{'score':>6}  95 % interval"]
-        for planner, score, _ in comparison.standings:
+        for planner, score, *_ in comparison.standings:
             interval = " to ".join(points(end) for end in (score.low, score.high) if end is not None) or "too few logs"
             lines.append(f"{planner.name:<14}{points(score.mean):>6}  {interval:<15}{versus.get(planner.name, '')}")
     return "\n".join(line.rstrip() for line in lines)

@@ -92,7 +92,7 @@ def _run_scores(runs: Sequence[Run], keys: Sequence[Key]) -> list[float]:
 
 def _seed_scores(planner: Planner, keys: Sequence[Key]) -> list[float]:
     """The checkpoints of one seed are not independent, so where there are several seeds each counts once."""
-    by_seed = defaultdict(list)
+    by_seed = defaultdict[object, list[float]](list)
     for run in planner.runs:
         by_seed[run.seed] += _run_scores([run], keys)
     return [fmean(own) for own in by_seed.values() if own] if len(by_seed) > 1 else _run_scores(planner.runs, keys)
