@@ -1,7 +1,8 @@
 """The exceptions that users are meant to see."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class IcdpError(Exception):
@@ -10,6 +11,16 @@ class IcdpError(Exception):
 
 class Stopped(IcdpError):
     """The process was told to stop, and has saved its work."""
+
+
+@contextmanager
+def within(place: object, *others: type[Exception]) -> Iterator[None]:
+    """Name the file or field in any IcdpError. Exceptions of the `others` kinds become one too."""
+    kinds: tuple[type[Exception], ...] = IcdpError, *others
+    try:
+        yield
+    except kinds as error:
+        raise IcdpError(f"{place}: {error}") from error
 
 
 def missing_extra(what: str, extra: str, libraries: str) -> IcdpError:

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from icdp.errors import IcdpError, unknown
+from icdp.errors import IcdpError, unknown, within
 from icdp.interplan.families import ASSERTIVE, DENSITIES, FAMILIES, MANNERS
 from icdp.scene.staging import UNTRIGGERED
 from icdp.sim.long_tail import PAST_CONES, PAST_VEHICLES, PAST_WALKERS
@@ -103,10 +103,8 @@ def _named(name: Any, details: dict[str, Any], path: Path, source: Path) -> Defi
     if not isinstance(name, str) or not (match := _NAME.fullmatch(name.lower())):
         found = repr(name) if isinstance(name, str) else "a nested entry"
         raise IcdpError(f"{path}: scenario_tokens holds {found}; interPlan's names are like d480a5d2b0fe5fe6-dhgloa")
-    try:
+    with within(f"{path}, with {source.name}: {name}"):
         return _definition(match[0], _settings(match[2]), details.get(match[1]))
-    except IcdpError as error:
-        raise IcdpError(f"{path}, with {source.name}: {name}: {error}") from error
 
 
 def _settings(suffix: Any) -> dict[str, str]:

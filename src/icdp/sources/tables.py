@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, within
 
 MOST_BYTES = 4 * 2**30
 MOST_ROWS = 50_000_000
@@ -51,14 +51,13 @@ class Table:
 @contextmanager
 def blaming(source: object) -> Iterator[None]:
     """Name the file or field in whatever goes wrong with it."""
-    try:
-        yield
-    except PermissionError as error:
-        raise IcdpError(f"{source}: you have no permission to read it") from error
-    except (IcdpError, pa.ArrowException, OSError, csv.Error) as error:
-        raise IcdpError(f"{source}: {error}") from error
-    except UnicodeError as error:
-        raise IcdpError(f"{source}: it holds text that is not UTF-8; save it as UTF-8") from error
+    with within(source, pa.ArrowException, OSError, csv.Error):
+        try:
+            yield
+        except PermissionError as error:
+            raise IcdpError("you have no permission to read it") from error
+        except UnicodeError as error:
+            raise IcdpError("it holds text that is not UTF-8; save it as UTF-8") from error
 
 
 def read_table(path: Path, required: Mapping[str, Converter], optional: Mapping[str, Converter] = {}) -> Table:

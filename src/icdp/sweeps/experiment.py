@@ -1,14 +1,13 @@
 """Reading an experiment file, and refusing a faulty one before any work. docs/sweeps.md gives the format."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from icdp.errors import IcdpError, unknown
+from icdp.errors import IcdpError, unknown, within
 from icdp.evaluation.run import modes_named
 from icdp.files import read_toml
 from icdp.interplan.families import families_named
@@ -86,17 +85,8 @@ class Experiment(NamedTuple):
 
 def read_experiment(path: Path) -> Experiment:
     content = read_toml(path)
-    with _within(str(path)):
+    with within(str(path)):
         return _experiment(_checked(content, FILE_KEYS), path.parent)
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    """Say where in the file a fault lies."""
-    try:
-        yield
-    except IcdpError as error:
-        raise IcdpError(f"{place}: {error}") from error
 
 
 def _checked(table: Any, types: Mapping[str, type]) -> Table:
@@ -128,10 +118,10 @@ def _experiment(file: Table, folder: Path) -> Experiment:
     _check_recipe_keys(file)
     for number, table in enumerate(file["planners"], 1):
         name = table.get("name") if isinstance(table, dict) else None
-        with _within(f"planner {number}" + f" ({name})" * bool(name)):
+        with within(f"planner {number}" + f" ({name})" * bool(name)):
             entrants += _entrants(table, file, benchmarks, folder)
     _refuse_repeats("the planner", [own.variant.name for own in entrants], "give each its own name")
-    with _within("vehicle"):
+    with within("vehicle"):
         profile = file.get("vehicle")
         vehicle = (
             read_vehicle(profile if profile.lower() in BUILT_IN else _beside(folder, profile)) if profile else None
@@ -140,11 +130,11 @@ def _experiment(file: Table, folder: Path) -> Experiment:
 
 
 def _benchmarks(file: Table, folder: Path) -> dict[str, Scoring]:
-    with _within("score"):
+    with within("score"):
         common = _scoring(Scoring(), file.get("score", {}), folder)
     benchmarks = {}
     for name, table in file.get("benchmarks", {}).items():
-        with _within(f"benchmarks.{name}"):
+        with within(f"benchmarks.{name}"):
             if not re.fullmatch(r"[\w-]{1,60}", name):
                 raise IcdpError("files are named after it, so keep to 60 letters, digits, - and _")
             benchmarks[name] = _scoring(common, table, folder)
@@ -175,7 +165,7 @@ def _entrants(table: Any, file: Table, benchmarks: Mapping[str, Scoring], folder
     if not (source := table.get("baseline") or table.get("method")):
         raise IcdpError('give a method to train, such as "icdp", or a baseline, such as "idm"')
     chosen = {name: named("benchmark", str(name), benchmarks) for name in table.get("benchmarks", benchmarks)}
-    with _within("score"):
+    with within("score"):
         scorings = {name: _scoring(usual, table.get("score", {}), folder) for name, usual in chosen.items()}
     refine = table.get("refine", False)
     name, entrant = table.get("name", "refined " * refine + source), partial(Entrant, refine=refine, scorings=scorings)
@@ -196,9 +186,9 @@ def _baseline(planner: str, refine: bool, folder: Path) -> Baseline:
     """A path is taken from the file's folder, and a module from the working one."""
     if "/" in planner or ".py:" in planner or planner.endswith((".onnx", ".safetensors")):
         planner = str(_beside(folder, planner))
-    with _within("baseline"):
+    with within("baseline"):
         spec = choose_planner(planner)
-    with _within("refine"):
+    with within("refine"):
         return Baseline(planner, refined(spec) if refine else spec)
 
 
@@ -218,14 +208,14 @@ def _settings(preset: str | None, file: Table, table: Table) -> Settings:
     if preset is None:
         raise IcdpError(f"it has no preset, and nor has the file; choose from {', '.join(PRESETS)}")
     method = named("method", table["method"], METHODS)
-    with _within("settings"):
+    with within("settings"):
         return PRESETS[preset].changed({**file.get("settings", {}), **method, **table.get("settings", {})})
 
 
 def _variants(settings: Settings, vary: Table | None) -> list[tuple[str | None, Any, Settings]]:
     if vary is None:
         return [(None, None, settings)]
-    with _within("vary"):
+    with within("vary"):
         if len(vary) != 1 or not isinstance(values := next(iter(vary.values())), list) or not values:
             raise IcdpError("give one setting and a list of its values, such as { gain = [3, 10, 30] }")
         (key,) = vary
