@@ -9,7 +9,8 @@ from icdp.errors import IcdpError
 from icdp.scene.geometry import resample
 from icdp.scene.map import CROSSWALK, DRIVABLE, INTERSECTION, STOP_LINE, Map
 from icdp.scene.map_builder import Block, Rings, Segment, build_map
-from icdp.sources.lanes import CENTRE_XY, LEFT_XY, LEVEL_M, RIGHT_XY, Lane, Z, arcs, cut_lanes, successor_rows
+from icdp.sources.lane_cuts import cut_lanes
+from icdp.sources.lanes import CENTRE_XY, LEFT_XY, LEVEL_M, RIGHT_XY, Lane, Z, arcs, successor_rows
 
 CLOSED_GAP_M = 1.2  # painted islands and sloppy joins between lanes are road too
 BORDER_SLACK_M = 1.0  # how far neighbours' borders may miss each other, to either side
