@@ -152,7 +152,9 @@ def test_a_planner_that_raises_fails_that_scenario_alone():
 
     scenarios = [road_scenario(token=token) for token in "abcde"]
     failures = [rollout.failure for rollout in simulate(scenarios, Scripted(scenarios, script))]
-    assert failures == ["", "", "at step 3, the planner raised ZeroDivisionError: division by zero", "", ""]
+    cause = "at step 3, the planner raised ZeroDivisionError: division by zero (devkit_runs.py, line "
+    assert failures.pop(2).startswith(cause)
+    assert failures == [""] * 4
 
 
 def test_plans_of_the_wrong_shape_and_unknown_modes_are_named():

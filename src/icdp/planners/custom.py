@@ -1,11 +1,9 @@
 """Users' own planners, which see one scenario at a time, and the wrapper that lets them drive a batch."""
 
 import math
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +14,7 @@ from icdp.scene.geometry import measured_line, nearest_edge, point_at, project
 from icdp.scene.log import VX
 from icdp.scene.map import centre_line, linked
 from icdp.scene.traffic import KINDS, STEP_US, Traffic
-from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
+from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans, what_was_raised
 
 MOST_POSES = 600
 FARTHEST_START_M = 100.0  # a plan that starts farther from the ego is taken to be in the wrong frame
@@ -132,7 +130,7 @@ class OneByOne(BatchPlanner):
             except _Malformed as error:
                 failures[row] = f"malformed plan: {error}"
             except (Exception, SystemExit) as error:
-                failures[row] = f"the planner raised {type(error).__name__}: {error} ({_where(error)})"
+                failures[row] = what_was_raised(error)
         counts = np.array([1 + len(futures.get(row, ())) for row in range(len(self._planners))])
         poses = np.repeat(observations.ego[:, -1:, :3], counts.max(), axis=1)
         for row, future in futures.items():
@@ -151,13 +149,6 @@ class OneByOne(BatchPlanner):
         if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
             raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
         return future
-
-
-def _where(error: BaseException) -> str:
-    """The last line in the planner's own file, which says more than one deep in a library that it called."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = next((frame.filename for frame in frames if frame.filename != __file__), __file__)
-    return f"{Path(own).name}, line {[frame.lineno for frame in frames if frame.filename == own][-1]}"
 
 
 def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:

@@ -15,7 +15,7 @@ from icdp.scene.vehicle import Vehicle
 from icdp.sim.controller import delayed, move, track
 from icdp.sim.ego import STATE_SIZE, ego_box, full_states
 from icdp.sim.exits import Exits
-from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans
+from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans, what_was_raised
 from icdp.sim.reactive import Reactive
 from icdp.sim.replay import Replay
 
@@ -104,7 +104,7 @@ class _Batch:
                     planner.start([mission_of(scenario, seed) for scenario in self.scenarios])
                 plans = _own_copy(planner.plan(self.observe(active)), len(active))
             except Exception as error:
-                return f"the planner raised {type(error).__name__}: {error}"
+                return what_was_raised(error)
             self.follow(plans, active)
         return ""
 

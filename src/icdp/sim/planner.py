@@ -3,8 +3,10 @@
 Planners take a batch of scenarios in lock step, so that a network runs once a step for all of them.
 """
 
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -63,3 +65,12 @@ class BatchPlanner(Protocol):
         """Forget the last batch and get ready for this one."""
 
     def plan(self, observations: Observations) -> Plans: ...
+
+
+def what_was_raised(error: BaseException) -> str:
+    """With the last line in the planner's own file, which says more than one deep in a library that it called."""
+    caller, *frames = traceback.extract_tb(error.__traceback__)
+    own = next((frame.filename for frame in frames if frame.filename != caller.filename), None)
+    lines = [frame.lineno for frame in frames if frame.filename == own]
+    place = f" ({Path(own).name}, line {lines[-1]})" if own else ""
+    return f"the planner raised {type(error).__name__}: {error}{place}"
