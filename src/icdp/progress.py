@@ -16,7 +16,7 @@ from rich.text import Text
 LINE_INTERVAL_S = 2.5  # how often a log file, which cannot redraw a bar, gets a line
 SHORTEST_STEP_S = 0.3  # one that ends sooner gets none
 
-_spoke_at = time.monotonic()
+_spoke_at = time.monotonic() - LINE_INTERVAL_S  # starting up has been a silence already
 
 
 def _console() -> Console:

@@ -1,5 +1,7 @@
 """Running jobs in this process, in several, or on a Dask cluster, with the same results in the same order."""
 
+import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -22,6 +24,20 @@ R = TypeVar("R")
 
 JOBS_AHEAD = 3  # for each worker: enough to stay busy behind a slow job, while few results wait in memory
 CONNECT_TIMEOUT_S = 10
+
+_sharers = 1  # the processes among which the cores are divided
+
+
+def core_count() -> int:
+    """The cores that this process may use, which under SLURM is fewer than the machine has. A worker has its share."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(allowed // _sharers, 1)
+
+
+def collect_less_garbage() -> None:
+    """For a process of our own. Searching PyTorch's and Numba's objects for cycles takes seconds, most at the exit."""
+    gc.set_threshold(gc.get_threshold()[0], 10, 1000)
+    atexit.register(gc.freeze)
 
 
 @dataclass(frozen=True)
@@ -62,7 +78,7 @@ def worker_pool(workers: int, scheduler: str | None = None) -> Iterator[Pool]:
     elif workers == 1:
         yield Pool(None, lambda: 1)
     else:
-        executor = ProcessPoolExecutor(workers, _Context(), initializer=_start_worker)
+        executor = ProcessPoolExecutor(workers, _Context(), _start_worker, (workers,))
         try:
             yield Pool(executor, lambda: workers)
         finally:
@@ -100,14 +116,17 @@ class _Context(SpawnContext):
     Process = _Process
 
 
-def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+def _start_worker(workers: int) -> None:
+    """Keep to a share of the cores, leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+    global _sharers
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each worker would start a thread for each core
+    _sharers = workers
+    os.environ["OMP_NUM_THREADS"] = str(core_count())  # which PyTorch and NumPy read as they load
+    collect_less_garbage()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

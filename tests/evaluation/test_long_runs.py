@@ -58,6 +58,13 @@ def test_ctrl_c_says_how_to_go_on_and_keeps_the_finished_batches(road_store, tmp
     assert "the same command does the rest" in capsys.readouterr().err and len(read_parts(tmp_path / "result")) == 2
 
 
+def test_a_large_evaluation_moves_from_threads_to_processes_with_the_same_result(road_store, tmp_path, monkeypatch):
+    in_threads = icdp.eval("idm", road_store, tmp_path / "threads", workers=2)
+    monkeypatch.setattr("icdp.evaluation.run.SCENARIOS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr("icdp.evaluation.run.ThreadPoolExecutor", None)
+    assert_same(icdp.eval("idm", road_store, tmp_path / "processes", workers=2), in_threads)
+
+
 def test_a_dask_cluster_gives_the_local_result_though_a_worker_is_killed(road_store, unbroken, tmp_path, monkeypatch):
     import distributed
 

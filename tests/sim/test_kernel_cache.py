@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+from icdp import errors, workers
 from icdp.scene import kernels
 
 HEADER = "from icdp.scene.kernels import inner, kernel\n"
@@ -12,6 +13,8 @@ def test_an_edit_to_an_imported_kernel_takes_effect(tmp_path):
     package = tmp_path / "icdp/scene"
     package.mkdir(parents=True)
     (package.parent / "__init__.py").touch()
+    for module in (errors, workers):
+        shutil.copy(module.__file__, package.parent)
     shutil.copy(kernels.__file__, package)
     (package / "caller.py").write_text(f"{HEADER}from icdp.scene.callee import value\nget = kernel(lambda: value())\n")
 

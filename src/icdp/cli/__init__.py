@@ -6,6 +6,7 @@ import typer
 
 from icdp.cli import bench, demo, eval, export, generate, ingest, inspect, report, sweep, train
 from icdp.errors import IcdpError
+from icdp.workers import collect_less_garbage
 
 app = typer.Typer(
     help="Turn driving logs into a motion planner and score it in closed loop.",
@@ -30,6 +31,7 @@ for command in (
 
 
 def main() -> None:
+    collect_less_garbage()
     try:
         app(prog_name="icdp")
     except IcdpError as error:

@@ -42,7 +42,7 @@ def eval(
     device: Annotated[str | None, Option(metavar="NAME", help="For a trained planner. Default: a GPU if any.")] = None,
     batch_size: Annotated[int | None, Option(metavar="N", help="Scenarios that a worker holds at once.")] = None,
     workers: Annotated[
-        int | None, Option(metavar="N", help="Default: one for each core with a built-in planner, else one.")
+        int | None, Option(metavar="N", help="Default: up to one for each core; one on a GPU or for your own class.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print summary.json in place of the table.")] = False,

@@ -16,7 +16,7 @@ from typing import Any
 from icdp.commands import benchmarks
 from icdp.errors import IcdpError, unknown
 from icdp.progress import progress, silenced
-from icdp.scene.kernels import core_count
+from icdp.workers import core_count
 
 
 def bench(areas: str | Sequence[str] = ()) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from icdp.errors import IcdpError, unknown
 from icdp.progress import progress
-from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
 from icdp.sources.generated.families import FAMILIES, Drive, drives_of, make_records
@@ -13,7 +12,7 @@ from icdp.sources.intake import Outcome
 from icdp.sources.summary import describe_logs, nothing_stored
 from icdp.store.index import Index
 from icdp.store.writer import Record, Writer, writing
-from icdp.workers import worker_pool
+from icdp.workers import core_count, worker_pool
 
 MOST_SCENARIOS = 1_000_000
 LARGEST_M = {"length": 13.0, "width": 3.0, "turning radius": 15.0}

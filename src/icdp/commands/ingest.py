@@ -12,7 +12,6 @@ from typing import Any
 from icdp.errors import IcdpError, unknown
 from icdp.files import read_manifest
 from icdp.progress import progress
-from icdp.scene.kernels import core_count
 from icdp.sources.discovery import discover, with_any_vehicle
 from icdp.sources.intake import Intake, Outcome
 from icdp.sources.job import LogJob
@@ -23,7 +22,7 @@ from icdp.store.index import Index
 from icdp.store.reader import MANIFEST, VERSION
 from icdp.store.roles import assign_roles
 from icdp.store.writer import writing
-from icdp.workers import worker_pool
+from icdp.workers import core_count, worker_pool
 
 
 def ingest(
@@ -96,7 +95,7 @@ def _roots(paths: str | Path | Sequence[str | Path], needed: bool) -> list[Path]
 
 
 def _matching(index: Index, patterns: Sequence[str]) -> list[str]:
-    logs_of = defaultdict(set)
+    logs_of = defaultdict(set, {name: {name} for name in index.not_reached()})
     for entry in index.logs.values():
         for name in (entry.name, entry.drive):
             logs_of[name].add(entry.name)

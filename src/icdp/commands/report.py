@@ -17,9 +17,8 @@ from icdp.reporting.runs import Key, Planner
 from icdp.reporting.style import counted, label
 from icdp.reporting.tables import FORMATS, scenario_table, summary_tables, to_csv
 from icdp.reporting.training import save_training
-from icdp.scene.kernels import core_count
 from icdp.store.reader import Store
-from icdp.workers import worker_pool
+from icdp.workers import core_count, worker_pool
 
 REPORT = "report.html"
 REPLAYS_AFTER_EVAL = 30

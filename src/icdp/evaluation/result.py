@@ -27,7 +27,7 @@ class Result:
     """A finished evaluation. `summary` is the content of summary.json."""
 
     def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         if (self.folder / MANIFEST).is_file() and not (self.folder / SUMMARY).exists():
             raise IcdpError(f"the evaluation in {folder} has not finished; run its `icdp eval` command again")
         self.summary: dict[str, Any] = read_manifest(self.folder / SUMMARY, "result", VERSION)

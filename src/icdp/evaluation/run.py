@@ -24,14 +24,15 @@ from icdp.interplan.definitions import read_set
 from icdp.planners.choose import PlannerSpec
 from icdp.planners.degraded import Degradation
 from icdp.progress import progress, say
-from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import mismatch
 from icdp.sim.loop import MODES
 from icdp.store.reader import Store
 from icdp.store.scenarios import Choice
 from icdp.store.splits import NAMED_SPLITS
-from icdp.workers import Pool, worker_pool
+from icdp.workers import Pool, core_count, worker_pool
+
+SCENARIOS_FOR_A_PROCESS = 256  # fewer are driven sooner than one more starts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,7 @@ def evaluate(
         if done:
             say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
         if choices:
-            with _pool(request.planner, workers, scheduler) as pool:
+            with _pool(request.planner, len(choices), workers, scheduler) as pool:
                 batches = _batches(choices, batch_size, request.planner, pool)
                 _drive(_setup(request, store, manifest["split"].get("benchmark")), out, batches, pool, len(done))
         with progress("writing the result"):
@@ -164,11 +165,13 @@ def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _pool(planner: PlannerSpec, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
-    """Our own planners are kernels, which threads can share. Others may use every core themselves, or share state."""
-    workers = workers or (core_count() if planner.kind == "built-in" else 1)
+def _pool(planner: PlannerSpec, scenarios: int, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+    """Threads start at once, but take turns at all that is not a kernel, so they serve only in small evaluations."""
+    processes = max(min(scenarios // SCENARIOS_FOR_A_PROCESS, core_count()), 1)
+    built_in, small = planner.kind == "built-in", scenarios < 2 * SCENARIOS_FOR_A_PROCESS
+    workers = workers or (core_count() if built_in else processes if planner.on_cpu else 1)
     with ExitStack() as running:
-        if scheduler is None and planner.kind == "built-in" and workers > 1:
+        if scheduler is None and built_in and small and workers > 1:
             threads = ThreadPoolExecutor(workers)
             running.callback(threads.shutdown, cancel_futures=True)
             pool = Pool(threads, lambda: workers)

@@ -40,6 +40,7 @@ class PlannerSpec:
     make: Callable[[], BatchPlanner]
     batch_size: int
     lock_step: bool = True  # False for a one-scenario planner, which then needs only one copy of its model
+    on_cpu: bool = False  # known to be, so that a copy for each core is safe
     weights_hash: str | None = None  # for a custom planner, of its source and its `weights` file
     facts: dict[str, Any] = field(default_factory=dict)  # how a trained planner was made
     drives: frozenset[str] | None = None  # those that it was trained on, if that is known
@@ -93,12 +94,19 @@ def _trained(path: Path, device: str | None) -> PlannerSpec:
         kind="trained",
         make=partial(_load_weights, checkpoint, facts["weights_hash"], device),
         batch_size=128,
+        on_cpu=_is_cpu(device),
         weights_hash=facts["weights_hash"],
         facts={"checkpoint": str(checkpoint)}
         | {key: facts[key] for key in ("method", "preset", "seed", "update", "settings")},
         drives=frozenset(facts["drives"]),
         vehicle=Vehicle(**facts["vehicle"]) if facts["vehicle"] else None,
     )
+
+
+def _is_cpu(device: str | None) -> bool:
+    from icdp.model.device import choose_device
+
+    return choose_device(device).type == "cpu"
 
 
 def _load_weights(checkpoint: Path, weights_hash: str, device: str | None) -> BatchPlanner:
@@ -119,6 +127,7 @@ def _exported(path: Path) -> PlannerSpec:
         kind="trained",
         make=partial(_load_export, path.resolve(), planner.file_hash),
         batch_size=128,
+        on_cpu=True,
         weights_hash=planner.file_hash,
         facts={"exported_from": run.pop("weights_hash")} | run,
         drives=frozenset(planner.description["training_data"]["drives"]),

@@ -11,8 +11,8 @@ from icdp.errors import IcdpError, missing_extra
 from icdp.features.arrays import Capacity, Scene
 from icdp.files import check_format
 from icdp.planners.network import NetworkPlanner
-from icdp.scene.kernels import core_count
 from icdp.scene.vehicle import Vehicle
+from icdp.workers import core_count
 
 VERSION = 1
 METADATA_KEY, NOISE, PLAN = "icdp", "noise", "plan"

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import numba
 from numba.typed import List
 
+from icdp.workers import core_count
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
@@ -99,11 +101,6 @@ def _list_of(item: Any) -> Any:
 @kernel
 def _append(items: Any, item: Any) -> None:
     items.append(item)
-
-
-def core_count() -> int:
-    """The cores that this process may use, which under SLURM is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
