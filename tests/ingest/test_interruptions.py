@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import icdp
+from icdp.sources.conversion import convert_log
 from icdp.store.reader import Store
 from icdp.store.writer import writing
 
@@ -163,3 +164,22 @@ def test_a_dask_cluster_that_loses_a_worker(fleet_original, store, unbroken, con
         cluster.scheduler.add_plugin(killer := Killer())
         icdp.ingest(fleet_original, store, scheduler=cluster.scheduler_address)
     assert killer.victim and contents(store) == unbroken
+
+
+def test_another_ingest_does_not_hide_a_stopped_one(fleet, store, quick_maps, monkeypatch, capsys):
+    def stop_at_the_third(task):
+        if task.name == "drive-2":
+            raise KeyboardInterrupt
+        return convert_log(task)
+
+    monkeypatch.setenv("ICDP_QUIET", "")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("icdp.sources.intake.convert_log", stop_at_the_third)
+        icdp.ingest(fleet, store, workers=1)
+    assert "keeps its 2 logs, and the same command does the rest" in capsys.readouterr().err
+
+    icdp.ingest(fleet / "drive-3.db", store)
+    Store(store).require_finished()
+    assert capsys.readouterr().err.count("stopped with 1 logs to go, such as drive-2") == 2
+    assert icdp.ingest([], store, remove="drive-2").removed == ["drive-2"]
+    assert not Store(store).skipped and len(Store(store).logs) == 3

@@ -247,3 +247,12 @@ def test_half_a_copy_is_named_and_left_alone(ingest, store, contents, name, caus
 def test_a_folder_of_other_files_is_not_taken_for_a_store(fleet):
     with pytest.raises(icdp.IcdpError, match="holds other files"):
         icdp.ingest(fleet, fleet)
+
+
+@pytest.mark.parametrize("thin", [False, True])
+def test_a_renamed_copy_cannot_take_a_training_drive_into_the_tests(thin, fleet, store, quick_maps):
+    shutil.copy(fleet / "drive-0.db", fleet / "drive-0 (copy).db")
+    icdp.ingest(fleet / "drive-0.db", store, roles={"*": "train"}, thin=thin)
+    outcome = icdp.ingest(fleet, store, workers=1, roles={"*(copy)": "test"}, thin=thin)
+    assert list(outcome.failed) == ["drive-0 (copy)"] and len(outcome.added) == 3
+    assert "the same recording as drive-0, which is train, and would be test" in outcome.failed["drive-0 (copy)"]

@@ -67,12 +67,17 @@ def convert_log(task: LogTask) -> Record | str:
     map = decode_map(mapped_file(task.store, task.map)[task.map.offset :][: task.map.size])
     try:
         stamp, log, options = task.stamp, task.read(map), task.options
+        facts = {"stamp": stamp, "fingerprint": _fingerprint(log)}
         if task.thin and log.stride > 1:
             log, options = thinned(log), (*options, "--thin")
-        on_road = count_on_road(map, log.states)
-        return log_record(log, task.role, stamp=stamp, on_road=on_road, options=" ".join(options))
+        return log_record(log, task.role, on_road=count_on_road(map, log.states), options=" ".join(options), **facts)
     except Exception as error:
         return _cause(error, task.files)
+
+
+def _fingerprint(log: Log) -> str:
+    motion = log.traffic.frames["time_us"].tobytes() + log.states.tobytes()
+    return hashlib.sha256(motion).hexdigest()[:16] if len(log.states) else ""
 
 
 def _cause(error: Exception, files: Iterable[Path]) -> str:

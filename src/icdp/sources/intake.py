@@ -8,7 +8,7 @@ from pathlib import Path
 from icdp.progress import progress
 from icdp.sources.conversion import LogTask, convert_log, convert_map, stamp_of
 from icdp.sources.job import LogJob, MapJob
-from icdp.store.index import Entry, LogEntry, MapEntry
+from icdp.store.index import NOT_REACHED, Entry, LogEntry, MapEntry
 from icdp.store.writer import Record, Writer
 from icdp.workers import Pool
 
@@ -38,6 +38,7 @@ class Intake:
     _waiting: dict[str, list[Entry]] = field(default_factory=dict)
 
     def run(self, jobs: Sequence[LogJob]) -> None:
+        self.writer.skip({job.name: NOT_REACHED for job in jobs})
         maps = self._add_maps(jobs)
         self.writer.commit()
         tasks = []
@@ -119,11 +120,14 @@ class Intake:
             else:
                 unread.append(task)
         self.outcome.unchanged += settled
+        originals = {entry.fingerprint: entry for entry in self.writer.index.logs.values()}
         with progress("logs", len(tasks), unit="logs", done=len(tasks) - len(unread)) as bar:
             for task, record in zip(unread, self.pool.map(convert_log, unread), strict=True):
                 name = task.name
                 if isinstance(record, str):
                     self.outcome.failed[name] = record
+                elif leak := _copy_in_another_role(record.entry, originals):
+                    self.outcome.failed[name] = leak
                 elif name not in settled:
                     settled[name] = record.entry
                     self._add_log(task, record)
@@ -170,6 +174,18 @@ def _key(job: MapJob) -> MapKey:
 
 def _namesake(job: MapJob | LogTask, what: str) -> str:
     return f"{job.files[0]} and another, different {what} are both named {job.name}; rename one, or leave one out"
+
+
+def _copy_in_another_role(new: Entry, originals: dict[str, LogEntry]) -> str:
+    """A role goes by name, so a renamed copy could bring a training drive into the tests. This notes each original."""
+    assert isinstance(new, LogEntry)
+    first = originals.setdefault(new.fingerprint, new)
+    if not new.fingerprint or first.role == new.role:
+        return ""
+    return (
+        f"it is the same recording as {first.name}, which is {first.role}, and would be {new.role}; "
+        f"leave it out, or make it {first.role} with --roles"
+    )
 
 
 def _still_needed(map_name: str, logs: set[str]) -> str:

@@ -32,6 +32,7 @@ def nothing_stored(outcome: Outcome) -> IcdpError:
 
 def summarise(store: Path, index: Index, outcome: Outcome) -> None:
     describe_logs(store, index, outcome)
+    index.warn_of_stopped_ingest()
     _warn_of_empty_roles(index)
     _describe_maps(index)
 

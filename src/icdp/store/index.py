@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from icdp.errors import IcdpError
+from icdp.progress import warn
 
 INDEX = "index.jsonl"
 REMEDY = "copy the store again, or make a new one"
+NOT_REACHED = "its ingest was stopped before it; run that again"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,7 @@ class LogEntry(Entry):
     scenarios: int
     positions: int  # its drivers' states
     on_road: int = 0  # how many of those ingest found on the road
+    fingerprint: str = ""  # of its drivers' times and states, which a copy under another name shares
     options: str = ""  # those of ingest that shaped it, as typed
 
 
@@ -57,11 +60,23 @@ class Index:
     def enter(self, entry: Entry) -> None:
         if isinstance(entry, LogEntry):
             self.logs[entry.name], self.roles[entry.drive] = entry, entry.role
+            self.skipped.pop(entry.name, None)
         elif isinstance(entry, MapEntry):
             self.maps[entry.name] = entry
 
     def entries(self) -> list[Entry]:
         return [*self.maps.values(), *self.logs.values()]
+
+    def not_reached(self) -> list[str]:
+        return [name for name, cause in self.skipped.items() if cause == NOT_REACHED]
+
+    def warn_of_stopped_ingest(self) -> None:
+        """A later ingest of other logs finishes the store, but not the work of an earlier one."""
+        if names := self.not_reached():
+            warn(
+                f"an ingest was stopped with {len(names):,} logs to go, such as {min(names)}; "
+                "run it again to add them, or give them up with --remove"
+            )
 
     def text(self) -> str:
         present = {entry.drive for entry in self.logs.values()}

@@ -34,7 +34,7 @@ class Store:
         self._files: dict[str, memoryview] = {}
         self._open_maps: dict[str, Map] = {}
         self._places: dict[str, Entry] = {}
-        self._finished = index.finished
+        self._index = index
         if not index.finished:
             warn(f"a command writing {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
 
@@ -43,8 +43,9 @@ class Store:
 
     def require_finished(self) -> None:
         """A new run or result keeps its list of logs for good, so it must not begin on half of an ingest."""
-        if not self._finished:
+        if not self._index.finished:
             raise IcdpError(f"ingest or generate into {self.folder} has not finished; wait for it, or run it again")
+        self._index.warn_of_stopped_ingest()
 
     def entries(self, role: str | None = None) -> list[LogEntry]:
         """The logs with a role, or all of them, by name."""

@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from icdp.errors import IcdpError
 from icdp.files import claim_folder, read_manifest, write_atomically, write_json
+from icdp.progress import say
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.store.index import INDEX, Entry, LogEntry, MapEntry, entry_line, read_index
@@ -103,10 +104,11 @@ class Writer:
             self.index.enter(entry)
         self._save_index()
 
-    def remove(self, names: Iterable[str]) -> None:
+    def remove(self, names: Collection[str]) -> None:
         """Remove logs, and the maps that only they used. Their drives keep their roles."""
         self._begin()
-        maps = {self.index.logs.pop(name).map_name for name in names}
+        self.skip({}, mended=set(names))
+        maps = {self.index.logs.pop(name).map_name for name in names if name in self.index.logs}
         for name in maps - {entry.map_name for entry in self.index.logs.values()}:
             del self.index.maps[name]
         self._save_index()
@@ -209,8 +211,10 @@ def writing(folder: Path) -> Iterator[Writer]:
         writer = Writer(folder)
         try:
             yield writer
-        except BaseException:
+        except BaseException as error:
             with suppress(IcdpError):
                 writer.commit()
+            if isinstance(error, KeyboardInterrupt):
+                say(f"stopping; {folder} keeps its {len(writer.index.logs):,} logs, and the same command does the rest")
             raise
         writer.finish()
