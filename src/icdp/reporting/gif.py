@@ -1,7 +1,7 @@
 """Replays as animated GIFs, drawn with Pillow and so with no display."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -74,20 +74,23 @@ def draw_gif(job: tuple[Film, Sequence[Caption]]) -> bytes:
     lens, cameras = _cameras([drive["ego"][:, :2].clip(-FARTHEST_M, FARTHEST_M) for drive in drives])
     corner = np.vstack(cameras).min(axis=0)
     ground = _ground(film["ground"], lens, corner, np.vstack(cameras).max(axis=0) + np.array([WIDTH, HEIGHT]))
-    times, frames = max((drive["time"] for drive in drives), key=len), []
-    for sample, time_s in enumerate(times):
-        frames.append(Image.new("RGB", (len(drives) * (WIDTH + GAP) - GAP, HEADER + HEIGHT + FOOTER), PAPER))
+    times = max((drive["time"] for drive in drives), key=len)
+
+    def frame(sample: int) -> Image.Image:
+        image = Image.new("RGB", (len(drives) * (WIDTH + GAP) - GAP, HEADER + HEIGHT + FOOTER), PAPER)
         for number, (drive, camera, caption) in enumerate(zip(drives, cameras, captions, strict=True)):
             now, left = min(sample, len(camera) - 1), number * (WIDTH + GAP)
             x, y = FINE * (camera[now] - corner)
             view = ground.crop((x, y, x + FINE * WIDTH, y + FINE * HEIGHT))
             _draw_drive(Pen(view, lens, camera[now]), drive, now, caption.colour)
-            frames[-1].paste(view.reduce(FINE), (left, HEADER))
-            _annotate(ImageDraw.Draw(frames[-1]), left, caption, time_s, times[-1])
+            image.paste(view.reduce(FINE), (left, HEADER))
+            _annotate(ImageDraw.Draw(image), left, caption, times[sample], times[-1])
+        return image
+
     failures = [own.time_s for caption in captions if (own := caption.loss) and own.time_s is not None]
     pauses = {len(times) - 1, *(int(np.abs(times - time_s).argmin()) for time_s in failures)}
     durations = [PAUSE_MS if sample in pauses else FRAME_MS for sample in range(len(times))]
-    return _encode(frames, durations, [*COLOURS.values(), *(caption.colour for caption in captions)])
+    return _encode(frame, durations, [*COLOURS.values(), *(caption.colour for caption in captions)])
 
 
 def _cameras(paths: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -179,10 +182,10 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def _encode(frames: Sequence[Image.Image], durations: list[int], colours: Sequence[str]) -> bytes:
+def _encode(frame: Callable[[int], Image.Image], durations: list[int], colours: Sequence[str]) -> bytes:
     """All frames share one palette, so that only what moves is stored again."""
     exact = np.array([[ImageColor.getrgb(colour) for colour in colours]], np.uint8)
-    stills = [np.asarray(frame).reshape(1, -1, 3) for frame in (frames[0], frames[len(frames) // 2], frames[-1])]
+    stills = [np.asarray(frame(sample)).reshape(1, -1, 3) for sample in (0, len(durations) // 2, len(durations) - 1)]
     palette = Image.fromarray(np.hstack([exact, *stills])).quantize(255, Image.Quantize.MAXCOVERAGE)
 
     def indexed(image: Image.Image) -> Image.Image:
@@ -191,7 +194,7 @@ def _encode(frames: Sequence[Image.Image], durations: list[int], colours: Sequen
     # Pillow matches colours only roughly, which would leave white off-white, so their entries are set right after.
     entries = np.array(palette.getpalette(), np.uint8).reshape(-1, 3)
     entries[np.asarray(indexed(Image.fromarray(exact)))] = exact
-    first, *rest = images = [indexed(frame) for frame in frames]
+    first, *rest = images = [indexed(frame(sample)) for sample in range(len(durations))]
     for image in images:
         image.putpalette(entries.tobytes())
     content = io.BytesIO()
