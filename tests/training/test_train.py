@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -123,6 +124,23 @@ def test_a_checkpoint_alone_drives_and_the_batch_does_not_matter(road_store, tmp
     assert (tmp_path / "result/scores.csv").read_text().count(",ok,") == 4
 
 
+def test_scoring_in_a_process_for_each_core_gives_the_same_scores(road_store, tmp_path, monkeypatch):
+    score = partial(icdp.eval, train(road_store, tmp_path / "run"), road_store, batch_size=1, device="cpu")
+    alone = score(tmp_path / "alone")
+    monkeypatch.setattr("icdp.evaluation.run.SCENARIOS_FOR_A_PROCESS", 1)
+    assert [o.score for o in score(tmp_path / "shared").outcomes] == pytest.approx([o.score for o in alone.outcomes])
+    with pytest.raises(icdp.IcdpError, match="cannot use the device"):
+        score(tmp_path / "new", device="abacus")
+    assert not (tmp_path / "new").exists()
+
+
+def test_training_on_the_cpu_does_not_load_the_compiler(road_store, tmp_path):
+    call = f"icdp.train({str(road_store)!r}, {str(tmp_path / 'run')!r}, bc_updates=1, updates=1, device='cpu')"
+    subprocess.run(
+        [sys.executable, "-c", f"import icdp, sys; {call}; sys.exit('torch._dynamo' in sys.modules)"], check=True
+    )
+
+
 def as_torchrun_does(arguments, workers):
     """Its variables and its rendezvous, but on loopback: torchrun's own listens on every interface."""
     listener = socket.create_server(("127.0.0.1", 0))
@@ -142,9 +160,10 @@ def as_torchrun_does(arguments, workers):
             process.kill()
 
 
-def test_two_workers_match_one_and_one_resumes_their_run(road_store, tmp_path):
-    """With replay beside the critic and drift, so that every part of the update is shared out."""
-    every = {"valued_by": "replay", "drift_m": 2}
+@pytest.mark.parametrize("valued_by", ["critic", "replay"])
+def test_two_workers_match_one_and_one_resumes_their_run(valued_by, road_store, tmp_path):
+    """With the critic, the classifiers and drift, so that every part of the update is shared out."""
+    every = {"valued_by": valued_by, "drift_m": 2}
     options = [*OPTIONS, *(f"--set={key}={value}" for key, value in every.items())]
     assert as_torchrun_does(["train", road_store, "--out", tmp_path / "run", "--updates", "4", *options], 2) == [0, 0]
     run, whole = (train(road_store, tmp_path / name, set=every) for name in ("run", "whole"))

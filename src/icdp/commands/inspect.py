@@ -7,7 +7,6 @@ from icdp.errors import IcdpError
 from icdp.files import what_is
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.progress import progress
-from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
 from icdp.store.reader import Store
 from icdp.training.run import LATEST_ROWS, read_curves, read_run
@@ -54,14 +53,10 @@ def _run(folder: Path) -> dict[str, Any]:
 def _audit(run: Path, store: Store) -> dict[str, Any]:
     with progress("replaying candidates"):
         from icdp.training.audit import Auditor
-        from icdp.training.corpus import Corpus
 
         checkpoint, entries = find_checkpoint(run), store.entries("val")
         if not describe(checkpoint)["critic_updates"]:
             raise IcdpError(f"{run} has trained no critic or classifiers, which --store checks; leave that out")
-        auditor = Auditor(checkpoint)
-        horizon, given = auditor.settings.architecture.horizon, describe(checkpoint)["given_vehicle"]
-        corpus = Corpus(store, entries, horizon, vehicle=given and Vehicle(**given)) if entries else None
-        if not corpus:
+        if not (entries and (auditor := Auditor(checkpoint, store, entries)).corpus):
             raise IcdpError(f"{store.folder} has no val transitions to replay candidates against")
-        return auditor.crash_figures(corpus, AUDITED_MOMENTS)
+        return auditor.crash_figures(AUDITED_MOMENTS)

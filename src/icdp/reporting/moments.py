@@ -9,7 +9,6 @@ from icdp.evaluation.scenery import Scenery, pack_scenery
 from icdp.features.arrays import Objects
 from icdp.reporting.films import ground_of, outline_of
 from icdp.scene.map import linked
-from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.training.audit import Audit, Auditor
 from icdp.training.corpus import Corpus
@@ -23,13 +22,10 @@ VIEW_M = 45.0  # of map around the plans
 FAILURES = {"collided": "collides", "off_road": "leaves the road", "ran_red": "runs a red light"}
 
 
-def examine_moments(checkpoint: Path, store: Store, logs: list[str], vehicle: Vehicle | None) -> dict[str, Any]:
-    """`vehicle` takes the place of those that were driven, as it did in training."""
-    auditor = Auditor(checkpoint)
-    entries = [store.logs[name] for name in logs[:: -(-len(logs) // MOST_LOGS)]]
-    corpus = Corpus(store, entries, auditor.settings.architecture.horizon, vehicle=vehicle)
-    moments = corpus.sample(BATCHES * BATCH)
-    audits = [auditor.examine(corpus, moments[start : start + BATCH], PLANS) for start in range(0, len(moments), BATCH)]
+def examine_moments(checkpoint: Path, store: Store, logs: list[str]) -> dict[str, Any]:
+    auditor = Auditor(checkpoint, store, [store.logs[name] for name in logs[:: -(-len(logs) // MOST_LOGS)]])
+    corpus, moments = auditor.corpus, auditor.corpus.sample(BATCHES * BATCH)
+    audits = [auditor.examine(moments[start : start + BATCH], PLANS) for start in range(0, len(moments), BATCH)]
     if not audits:
         return {}
     value, shift, outcome = (

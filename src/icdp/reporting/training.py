@@ -13,7 +13,6 @@ import numpy as np
 
 from icdp.evaluation.result import Result
 from icdp.files import read_manifest, write_atomically
-from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import Store
 from icdp.training.run import MANIFEST, read_curves, read_run
 
@@ -54,8 +53,7 @@ def save_training(result: Result, store: Store) -> None:
     }
     # A run may have inherited a critic that its own method never consults.
     if facts["critic_updates"] and Objective(*(settings[key] for key in Objective._fields)).needs_critic:
-        vehicle = Vehicle(**facts["given_vehicle"]) if facts["given_vehicle"] else None
-        content |= examine_moments(checkpoint, store, sorted({outcome.log for outcome in result.outcomes}), vehicle)
+        content |= examine_moments(checkpoint, store, sorted({outcome.log for outcome in result.outcomes}))
     write_atomically(
         result.folder / FILE, json.dumps(content, default=_rounded, allow_nan=False, separators=(",", ":"))
     )

@@ -1,5 +1,6 @@
 """Looking inside a trained run: the plans it considers at logged moments, and what its judges make of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from icdp.model import diffusion
 from icdp.model.checkpoint import describe
 from icdp.model.device import to_device
 from icdp.model.weights import load_strictly
+from icdp.scene.vehicle import Vehicle
+from icdp.store.reader import LogEntry, Store
 from icdp.training.corpus import Corpus
 from icdp.training.settings import Settings
 from icdp.training.trainer import build_networks
@@ -37,18 +40,21 @@ class Audit:
 
 
 class Auditor:
-    """Uses a checkpoint's delayed networks, on the CPU."""
+    """Uses a checkpoint's delayed networks on some logs, on the CPU."""
 
-    def __init__(self, checkpoint: Path) -> None:
-        self.settings = Settings().changed(describe(checkpoint)["settings"])
+    def __init__(self, checkpoint: Path, store: Store, entries: Sequence[LogEntry]) -> None:
+        facts = describe(checkpoint)
+        self.settings = Settings().changed(facts["settings"])
+        vehicle = facts["given_vehicle"] and Vehicle(**facts["given_vehicle"])  # in place of the logs', as in training
+        self.corpus = Corpus(store, entries, self.settings.architecture.horizon, vehicle=vehicle)
         self.networks: Networks = build_networks(self.settings)
         for name, network in self.networks._asdict().items():
             load_strictly(network, checkpoint, f"delayed.{name}.")
 
     @torch.inference_mode()
-    def examine(self, corpus: Corpus, moments: np.ndarray, plans: int = 10, *, candidates: bool = False) -> Audit:
+    def examine(self, moments: np.ndarray, plans: int = 10, *, candidates: bool = False) -> Audit:
         """Plans drawn as when driving or, with `candidates`, as in training: from the noised logged chunk."""
-        cutter, actor, count = Cutter(corpus, self.settings), self.networks.actor, len(moments)
+        cutter, actor, count = Cutter(self.corpus, self.settings), self.networks.actor, len(moments)
         cut, generator = cutter.cut(moments), torch.Generator().manual_seed(int(moments["frame"].sum()))
         scene, chunk, futures = (to_device(part, torch.device("cpu")) for part in (cut.scene, cut.chunk, cut.futures))
         logged, denoise = actor.space.encode(chunk)[:, None], partial(actor.denoise, actor.encode(scene))
@@ -65,12 +71,12 @@ class Auditor:
         outcome = cutter.replay(cut, chunks)
         return Audit(moments, cut.scene, cut.futures, cut.chunk, chunks, value, ego_shift, interaction_shift, outcome)
 
-    def crash_figures(self, corpus: Corpus, count: int) -> dict[str, float | None]:
+    def crash_figures(self, count: int) -> dict[str, float | None]:
         """Whether Δ_I singles out the candidates that crash in replay, which the critic tends to overrate."""
-        moments, columns = corpus.sample(count), []
+        moments, columns = self.corpus.sample(count), []
         for start in range(0, len(moments), MOMENTS_AT_ONCE):
             part = moments[start : start + MOMENTS_AT_ONCE]
-            audit = self.examine(corpus, part, self.settings.objective.candidates, candidates=True)
+            audit = self.examine(part, self.settings.objective.candidates, candidates=True)
             advantage = audit.value - audit.value.mean(axis=1, keepdims=True)
             columns.append((audit.outcome["collided"], audit.interaction_shift, audit.ego_shift, advantage))
         crashed, shift, ego_shift, advantage = (np.concatenate(column) for column in zip(*columns, strict=True))

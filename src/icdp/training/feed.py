@@ -17,7 +17,7 @@ from icdp.training.reward import succeeded
 from icdp.training.stream import Stream
 from icdp.training.team import Team
 from icdp.training.transitions import Cutter, Transitions
-from icdp.training.update import Batch, Noise
+from icdp.training.update import Batch, Noise, Stage
 
 
 class Split:
@@ -58,6 +58,12 @@ class Feed:
     def split(self, update: int) -> Split:
         return self._splits[update >= self._schedule.bc_updates]
 
+    def stage(self, update: int) -> Stage:
+        """The parts that an update's batch can serve. During the warm-up, the trainer runs fewer."""
+        objective = self._settings.objective
+        guided = update >= self._schedule.bc_updates and objective.gain > 0
+        return Stage(critic=guided and objective.needs_critic, candidates=guided, guided=guided)
+
     def parts(self, update: int) -> Iterator[tuple[Batch, Noise]]:
         """This worker's parts. Part p has every n-th row of the whole batch from row p on, where n is their number."""
         cut = self._coming.pop(update).result() if update in self._coming else self._cut(update)
@@ -68,9 +74,6 @@ class Feed:
             own_noise = Noise(*(draw[part :: split.parts].contiguous() for draw in noise))
             yield self._batch(transitions, split.clean // split.parts), own_noise
 
-    def _for_critic(self, update: int) -> bool:
-        return update >= self._schedule.bc_updates and self._settings.objective.needs_critic
-
     def _cut(self, update: int) -> list[Transitions]:
         split, random = self.split(update), np.random.default_rng([self._schedule.seed, 3, update])
         cloned = min(update, self._schedule.bc_updates)
@@ -79,7 +82,7 @@ class Feed:
         if update < self._schedule.bc_updates:
             draws[:, FIRST_DRIFT:] = 0
         rows = (slice(part, None, split.parts) for part in split.own)
-        return [self._cutter.cut(moments[own], draws[own], for_critic=self._for_critic(update)) for own in rows]
+        return [self._cutter.cut(moments[own], draws[own], for_critic=self.stage(update).critic) for own in rows]
 
     def _batch(self, cut: Transitions, clean: int) -> Batch:
         succeeds = succeeded(cut.outcome)
@@ -91,11 +94,10 @@ class Feed:
     def _noise(self, update: int) -> Noise:
         seed = int(np.random.default_rng([self._schedule.seed, 4, update]).integers(2**63))
         generator = torch.Generator(self._device).manual_seed(seed)
-        split, objective = self.split(update), self._settings.objective
+        split, stage, objective = self.split(update), self.stage(update), self._settings.objective
         steps, size = self._settings.architecture.sampler_steps, self._space.size
-        rows, clean = (split.size, split.clean) if self._for_critic(update) else (0, 0)
-        guiding = update >= self._schedule.bc_updates and objective.gain > 0
-        guided = clean or split.size * guiding  # only the classifiers need a row to be unperturbed
+        rows, clean = (split.size, split.clean) if stage.critic else (0, 0)
+        guided = clean or split.size * stage.guided  # only the classifiers need a row to be unperturbed
 
         def normal(*shape: int) -> Tensor:
             return torch.randn(shape, generator=generator, device=self._device)

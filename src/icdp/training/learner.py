@@ -3,15 +3,19 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from icdp.training.settings import Objective
 from icdp.training.update import Batch, Figures, Negatives, Networks, Noise, Stage, total_loss
 
 VALUE_SCALE_RATE = 0.02  # c follows the mean |Q| of about the last 50 updates of the warm-up
 ALIGNMENT = 64  # fast kernels want each weight to start at an aligned address
+ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+"""The defaults of PyTorch's class, which takes seconds longer to load than its function."""
 
 
 class Trainee:
@@ -20,23 +24,25 @@ class Trainee:
     def __init__(self, network: nn.Module, weight_decay: float, fused: bool) -> None:
         self.online, self.delayed = network, copy.deepcopy(network).requires_grad_(False)
         self.weights, self.delayed_weights = _gather(self.online), _gather(self.delayed)
-        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
+        self.gradient = torch.zeros_like(self.weights)
         self.parameters, self.gradients = list(network.parameters()), _views(self.gradient, network)
-        self.optimiser = torch.optim.AdamW([self.weights], weight_decay=weight_decay, fused=fused)
-        self.moments = self.optimiser.state[self.weights] = {
+        self.moments = {
             "step": self.weights.new_zeros((), device=None if fused else "cpu"),
             "exp_avg": torch.zeros_like(self.weights),
             "exp_avg_sq": torch.zeros_like(self.weights),
         }
+        step, mean, square = ([tensor] for tensor in self.moments.values())
+        self._adamw = partial(
+            adamw, [self.weights], [self.gradient], mean, square, [], step, weight_decay=weight_decay, **ADAMW
+        )
+        self._fused = fused
 
     def step(self, rate: float, ema: float, failed: Tensor) -> None:
         """Where `failed` is true, the weights and the optimiser stay as they are."""
-        self.optimiser.param_groups[0]["lr"] = rate
-        if self.optimiser.defaults["fused"]:
-            self.optimiser.found_inf = failed.float()  # type: ignore[attr-defined]  # as GradScaler sets it
-            self.optimiser.step()
+        if self._fused:
+            self._adamw(lr=rate, fused=True, found_inf=failed.float())
         elif not failed:
-            self.optimiser.step()
+            self._adamw(lr=rate)
         self.delayed_weights.lerp_(self.weights, ema)
 
 
@@ -87,7 +93,8 @@ class Learner:
         sums = [gradient for trainee in trainees for gradient in trainee.gradients]
         torch._foreach_zero_([trainee.gradient for trainee in trainees])
         for batch, noise in parts:
-            torch.compiler.cudagraph_mark_step_begin()
+            if self.value_scale.is_cuda:
+                torch.compiler.cudagraph_mark_step_begin()
             # Older PyTorch would cache the weights that the sampler casts without gradients, and lose theirs.
             with torch.autocast(self.value_scale.device.type, torch.bfloat16, self._bf16, cache_enabled=False):
                 loss, figures = self._loss(batch, noise, stage=stage)

@@ -21,9 +21,12 @@ class Replay:
     def __init__(self, cutter: Cutter, cut: Transitions, space: ActionSpace) -> None:
         self._cutter, self._cut, self._space = cutter, cut, space
 
-    @torch.compiler.disable
     def __call__(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The return R and the mask m, each [B, K], of actions [B, K, D]."""
+        # Not a decorator, which would load the compiler, and that takes seconds.
+        return (torch.compiler.disable(self._score) if torch.compiler.is_compiling() else self._score)(actions)
+
+    def _score(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         # An action that is not finite spoils its update, which is then skipped; here it need only do no harm.
         chunks = np.nan_to_num(self._space.decode(actions).cpu().numpy()).clip(-FARTHEST_M, FARTHEST_M)
         outcomes = self._cutter.replay(self._cut, chunks)

@@ -82,12 +82,10 @@ class Trainer:
         self.update, self.critic_updates = facts["update"] if resuming else 0, facts["critic_updates"]
 
     def stage(self) -> Stage:
-        if self.update < self.settings.schedule.bc_updates or self.settings.objective.gain == 0:
-            return Stage()
-        if not self.settings.objective.needs_critic:
-            return Stage(candidates=True, guided=True)
-        guided = self.critic_updates >= self.settings.schedule.warmup_updates
-        return Stage(critic=True, candidates=guided or self.critic_updates % FIGURES_EVERY == 0, guided=guided)
+        stage = self.feed.stage(self.update)
+        if stage.critic and self.critic_updates < self.settings.schedule.warmup_updates:
+            return Stage(critic=True, candidates=self.critic_updates % FIGURES_EVERY == 0)
+        return stage
 
     def backward(self) -> Figures:
         return self.learner.backward(self.feed.parts(self.update), self.stage(), 1 / self.feed.split(self.update).parts)
