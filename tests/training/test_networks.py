@@ -32,7 +32,7 @@ def spoil_padding(part):
 
 @pytest.mark.parametrize("preset", PRESETS)
 @torch.no_grad()
-def test_a_batch_answers_as_its_scenes_do_alone_whatever_the_padding_holds(preset):
+def test_a_batch_answers_as_its_scenes_do_alone_whatever_their_padding(preset):
     settings, random = PRESETS[preset], np.random.default_rng(0)
     actor, critic, support = build_networks(settings)
     scenes, futures = filled(blank_scenes(3, settings.capacity), random), filled(blank_objects(3, 6, 32), random)
@@ -52,6 +52,25 @@ def test_a_batch_answers_as_its_scenes_do_alone_whatever_the_padding_holds(prese
         spoil_padding(part)
     alone = [torch.cat(parts) for parts in zip(*(answers(slice(i, i + 1)) for i in range(3)), strict=True)]
     torch.testing.assert_close(alone, list(together), atol=1e-4, rtol=1e-4)
+
+    def without_last_slot(part):
+        return map_arrays(lambda array: array[:, :-1], part)
+
+    scenes = scenes._replace(
+        **{name: without_last_slot(getattr(scenes, name)) for name in ("agents", "statics", "lanes")}
+    )
+    futures = without_last_slot(futures)
+    torch.testing.assert_close(answers(slice(None)), together, atol=1e-4, rtol=1e-4)
+
+
+def test_the_joint_classifier_sees_the_others_from_each_pose_of_the_chunk():
+    support, seen = build_networks(PRESETS["tiny"]).support, []
+    support.relative.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].reshape(3, 32)))
+    futures = to_device(blank_objects(1, 1, 32), CPU)
+    futures.valid[:], futures.states[..., :2] = True, torch.tensor([-3.0, 40.0])
+    northwards = torch.stack([0 * TIME, 10 * TIME, torch.pi / 2 * TIME / 3.2], dim=-1)
+    support(torch.zeros(1, 64), support.space.encode(northwards)[None, None], futures)
+    assert seen[0][:2, -1].tolist() == pytest.approx([0.8, 0.3], abs=1e-4)  # 8 m ahead and 3 m to the left
 
 
 @pytest.mark.parametrize("diffused", ["polynomial", "poses"])

@@ -45,8 +45,8 @@ def moment(cutter, recording):
     return every[(every["log"] == list(RECORDINGS).index(recording)) & (every["driver"] == 0) & (every["frame"] == 10)]
 
 
-def replay(cutter, recording, x, y=0.0):
-    chunk = np.stack(np.broadcast_arrays(x, y, 0.0), axis=-1)
+def replay(cutter, recording, x, y=0.0, heading=0.0):
+    chunk = np.stack(np.broadcast_arrays(x, y, heading), axis=-1)
     outcome = cutter.replay(cutter.cut(moment(cutter, recording)), chunk[None, None])[0, 0]
     return outcome, dict(zip(TERMS, outcome["terms"], strict=True))
 
@@ -70,6 +70,11 @@ def test_driving_off_centre_and_backwards(cutter):
     assert replay(cutter, "alone", -TIME)[0]["reward"] == 0
 
 
+def test_pointing_across_the_lane_costs_from_20_degrees_on(cutter):
+    factors = [replay(cutter, "alone", 10 * TIME, heading=np.radians(angle))[1]["direction"] for angle in (15, 55)]
+    assert factors == pytest.approx([1, 1 - 0.9 * 35 / 70], abs=1e-3)
+
+
 def test_a_corner_off_the_road_is_charged_and_then_fails(cutter):
     outcome, terms = replay(cutter, "alone", 10 * TIME, -(0.85 + 0.4))
     assert not outcome["off_road"]
@@ -87,6 +92,29 @@ def test_closing_on_a_slow_car_lowers_the_ttc_factor_and_hitting_it_fails(cutter
     assert terms["ttc_penalty"] == pytest.approx(np.mean(np.clip(1 - ttc / 0.95, 0, 1)), abs=1e-3)
     outcome, _ = replay(cutter, "behind a slow car", 19 * TIME)
     assert outcome["collided"] and outcome["reward"] == -5
+
+
+def test_the_penalty_on_time_to_collision_comes_off_the_return(cutter):
+    def closing(weight):
+        settings = cutter.settings.changed({"discount": 1, "ttc_penalty": weight})
+        return replay(Cutter(cutter.corpus, settings), "behind a slow car", 16 * TIME)
+
+    (free, _), (charged, terms) = closing(0), closing(2)
+    assert terms["ttc_penalty"] > 0.05
+    assert free["reward"] - charged["reward"] == pytest.approx(32 * terms["ttc_penalty"], rel=1e-4)
+
+
+def test_a_comfort_bound_that_is_broken_costs_a_twelfth(cutter):
+    """nuPlan allows an acceleration of 2.4 m/s². Starting in it needs no jerk, as the present's is not counted."""
+    _, terms = replay(cutter, "alone", 10 * TIME + 3 * TIME**2 / 2)
+    assert terms["comfort"] == pytest.approx(11 / 12, abs=1e-3)
+
+
+def test_the_futures_and_the_next_scene_are_at_their_times(cutter):
+    cut, gap = cutter.cut(moment(cutter, "behind a slow car")), 69 - 20 + 0.26 * 4.5
+    assert cut.scene.agents.states[0, 0, -1, 0] == pytest.approx(gap, abs=0.02)
+    assert cut.futures.states[0, 0, :, 0] == pytest.approx(gap + 4 * TIME, abs=0.02)
+    assert cut.next_scene.agents.states[0, 0, -1, 0] == pytest.approx(gap - (10 - 4) * 3.2, abs=0.02)
 
 
 def test_being_hit_from_behind_is_no_failure(cutter):
