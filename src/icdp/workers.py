@@ -36,7 +36,7 @@ def core_count() -> int:
 
 def collect_less_garbage() -> None:
     """For a process of our own. Searching PyTorch's and Numba's objects for cycles takes seconds, most at the exit."""
-    gc.set_threshold(gc.get_threshold()[0], 10, 1000)
+    gc.set_threshold(gc.get_threshold()[0], 10, 100)
     atexit.register(gc.freeze)
 
 

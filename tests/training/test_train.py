@@ -1,5 +1,6 @@
 """`icdp train` as users run it."""
 
+import gc
 import json
 import os
 import shutil
@@ -17,7 +18,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import icdp
 from icdp import digests
+from icdp.model.actor import Actor
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
+from icdp.training.corpus import Corpus
 from icdp.training.run import read_curves, read_run
 
 QUICK = {"bc_batch_size": 16, "batch_size": 16, "warmup_updates": 3, "checkpoint_every": 2, "bc_updates": 4}
@@ -132,6 +135,23 @@ def test_scoring_in_a_process_for_each_core_gives_the_same_scores(road_store, tm
     with pytest.raises(icdp.IcdpError, match="cannot use the device"):
         score(tmp_path / "new", device="abacus")
     assert not (tmp_path / "new").exists()
+
+
+def test_training_and_scoring_leave_no_logs_or_networks_in_memory(road_store, tmp_path):
+    """A sweep does both many times in one process, and cannot wait for the garbage collector."""
+
+    def held():
+        return sum(type(item) in (Corpus, Actor) for item in gc.get_objects())
+
+    icdp.eval(train(road_store, tmp_path / "first"), road_store, tmp_path / "loaded", limit=1)
+    gc.collect()
+    before = held()
+    gc.disable()
+    try:
+        icdp.eval(train(road_store, tmp_path / "run"), road_store, tmp_path / "result", limit=1)
+        assert held() == before
+    finally:
+        gc.enable()
 
 
 def test_training_on_the_cpu_does_not_load_the_compiler(road_store, tmp_path):

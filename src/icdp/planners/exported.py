@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +27,17 @@ class ExportedPlanner(NetworkPlanner):
             raise IcdpError(f"{model} is not a file; `icdp export RUN --out {model}` writes it")
         content = Path(model).read_bytes()
         self.file_hash = hashlib.sha256(content).hexdigest()[:16]
-        self._session = open_session(content, str(model), threads)
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        session = open_session(content, str(model), threads)
+        metadata = session.get_modelmeta().custom_metadata_map
         self.description: dict[str, Any] = json.loads(metadata.get(METADATA_KEY, "null"))
         check_format(Path(model), self.description, "export", VERSION)
         self.vehicle = Vehicle(**self.description["vehicle"]) if self.description["vehicle"] else None
         _, steps, size = self.description["inputs"][NOISE]["shape"]
-        super().__init__(self._drive, Capacity(**self.description["capacity"]), (steps, size))
+        super().__init__(partial(_drive, session), Capacity(**self.description["capacity"]), (steps, size))
 
-    def _drive(self, scenes: Scene, noise: np.ndarray) -> np.ndarray:
-        return self._session.run([PLAN], named_inputs(scenes, noise))[0]
+
+def _drive(session: Any, scenes: Scene, noise: np.ndarray) -> np.ndarray:
+    return session.run([PLAN], named_inputs(scenes, noise))[0]
 
 
 def named_inputs(scene: Scene, noise: Any) -> dict[str, Any]:

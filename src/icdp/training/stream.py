@@ -7,7 +7,6 @@ the workers on a machine share. A store that fits is one buffer. Every draw depe
 
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -31,24 +30,26 @@ class Stream:
         self._block_of_run = self._block_of_log[corpus.starts["log"]]
         held = 10 * sum(entry.seconds for entry in corpus.entries)  # about as many as the logs' transitions
         self._pass_length = int(np.clip(held, len(corpus), MOST_REPEATS * len(corpus)))
-        self._deal, self._open = lru_cache(2)(self._deal_blocks), lru_cache(1)(self._open_buffer)
+        self._pass = self._buffer = -1
 
     def draw(self, position: int, count: int, random: np.random.Generator) -> np.ndarray:
         """`count` moments, when `position` have been drawn before."""
         number, within = divmod(position, self._pass_length) if self._buffers > 1 else (0, 0)
-        buffer = int(np.searchsorted(self._deal(number)[1], within / self._pass_length, side="right"))
-        runs, cumulative = self._open(number, buffer)
-        chosen = runs[np.searchsorted(cumulative, random.random(count), side="right")]
+        if number != self._pass:
+            self._pass, self._buffer, self._ends = number, -1, self._deal(number)[1]
+        if (buffer := int(np.searchsorted(self._ends, within / self._pass_length, side="right"))) != self._buffer:
+            self._buffer, (self._runs, self._cumulative) = buffer, self._open(number, buffer)
+        chosen = self._runs[np.searchsorted(self._cumulative, random.random(count), side="right")]
         return self.corpus.moments_in(chosen, random.integers(self.corpus.counts[chosen]))
 
-    def _deal_blocks(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _deal(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """One pass: the buffer of each block, and the share of the pass by which each buffer ends."""
         buffer_of_block = np.random.default_rng([self.seed, 2, number]).permutation(self._block_of_log[-1] + 1)
         buffer_of_block %= self._buffers
         ends = np.cumsum(np.bincount(buffer_of_block[self._block_of_run], self.corpus.weights, self._buffers))
         return buffer_of_block, ends / ends[-1]
 
-    def _open_buffer(self, number: int, buffer: int) -> tuple[np.ndarray, np.ndarray]:
+    def _open(self, number: int, buffer: int) -> tuple[np.ndarray, np.ndarray]:
         following = [divmod(number * self._buffers + buffer + 1, self._buffers)] if self._buffers > 1 else []
         wanted = [entry for place in [(number, buffer), *following] for entry in self._logs_in(*place)]
         threading.Thread(target=read_ahead, args=(self.folder, wanted), daemon=True).start()
