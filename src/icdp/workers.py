@@ -126,7 +126,8 @@ def _start_worker(workers: int) -> None:
             os._exit(1)
 
     _sharers = workers
-    os.environ["OMP_NUM_THREADS"] = str(core_count())  # which PyTorch and NumPy read as they load
+    given = os.environ.get("OMP_NUM_THREADS", "")  # which PyTorch and NumPy read as they load
+    os.environ["OMP_NUM_THREADS"] = str(min(int(given), core_count()) if given.isdecimal() else core_count())
     collect_less_garbage()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -148,8 +148,10 @@ def test_a_faulty_plan_fails_its_scenario_alone_and_counts_as_zero(road_store, t
     assert len(result.replay(failed).ego) == 8
 
 
-def test_a_batch_planner_that_raises_fails_only_the_scenario_that_made_it(road_store, tmp_path):
-    result = icdp.eval(BatchThatRaises, road_store, tmp_path / "result", mode="nonreactive")
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_batch_planner_that_raises_fails_only_the_scenario_that_made_it(noise, road_store, tmp_path):
+    result = icdp.eval(BatchThatRaises, road_store, tmp_path / "result", mode="nonreactive", noise=noise)
+    assert "(sample_planners.py, line " in result.summary["failures"][0]["status"]
     assert [(f["token"], "out of luck" in f["status"]) for f in result.summary["failures"]] == [(DOOMED, True)]
 
 

@@ -166,16 +166,18 @@ def test_a_dask_cluster_that_loses_a_worker(fleet_original, store, unbroken, con
     assert killer.victim and contents(store) == unbroken
 
 
-def test_another_ingest_does_not_hide_a_stopped_one(fleet, store, quick_maps, monkeypatch, capsys):
+@pytest.mark.parametrize("remove", [(), "drive-0"])
+def test_another_ingest_does_not_hide_a_stopped_one(remove, fleet, store, quick_maps, monkeypatch, capsys):
     def stop_at_the_third(task):
         if task.name == "drive-2":
             raise KeyboardInterrupt
         return convert_log(task)
 
+    icdp.ingest(fleet / "drive-0.db", store)
     monkeypatch.setenv("ICDP_QUIET", "")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("icdp.sources.intake.convert_log", stop_at_the_third)
-        icdp.ingest(fleet, store, workers=1)
+        icdp.ingest(fleet, store, workers=1, remove=remove)
     assert "keeps its 2 logs, and the same command does the rest" in capsys.readouterr().err
 
     icdp.ingest(fleet / "drive-3.db", store)

@@ -8,7 +8,7 @@ from icdp.errors import IcdpError
 from icdp.evaluation.result import Result
 from icdp.evaluation.run import Request, evaluate, modes_named
 from icdp.interplan.families import families_named
-from icdp.planners.choose import choose_planner, refined
+from icdp.planners.choose import choose_planner, refined, runs_on_cpu
 from icdp.planners.degraded import Degradation
 from icdp.progress import progress
 from icdp.scene.vehicle import Vehicle
@@ -58,6 +58,8 @@ def eval(
     modes, opened = modes_named(mode), Store(store)
     with progress("loading the planner"):
         chosen = choose_planner(planner, device)
+        if not (workers or scheduler or runs_on_cpu(chosen)):
+            workers = 1
     request = Request(
         planner=refined(chosen) if refine else chosen,
         modes=modes,

@@ -64,7 +64,7 @@ def evaluate(
         if done:
             say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
         if choices:
-            with _pool(request.planner, len(choices), workers, scheduler) as pool:
+            with _pool(request.planner, len(choices), batch_size, workers, scheduler) as pool:
                 batches = _batches(choices, batch_size, request.planner, pool)
                 _drive(_setup(request, store, manifest["split"].get("benchmark")), out, batches, pool, len(done))
         with progress("writing the result"):
@@ -165,13 +165,17 @@ def _resumed(request: Request, store: Store, out: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def _pool(planner: PlannerSpec, scenarios: int, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
-    """Threads start at once, but take turns at all that is not a kernel, so they serve only in small evaluations."""
-    processes = max(min(scenarios // SCENARIOS_FOR_A_PROCESS, core_count()), 1)
-    built_in, small = planner.kind == "built-in", scenarios < 2 * SCENARIOS_FOR_A_PROCESS
-    workers = workers or (core_count() if built_in else processes if planner.on_cpu else 1)
+def _pool(
+    planner: PlannerSpec, scenarios: int, batch_size: int, workers: int | None, scheduler: str | None
+) -> Iterator[Pool]:
+    """Our own planners can share threads, which start at once but take turns at all that is not a kernel."""
+    built_in, worthwhile = planner.kind == "built-in", max(scenarios // SCENARIOS_FOR_A_PROCESS, 1)
+    if built_in:
+        workers = workers or core_count()
+    else:  # each process has only its share of the cores, so none may be idle
+        workers = min(workers or min(worthwhile, core_count()), -(-scenarios // batch_size))
     with ExitStack() as running:
-        if scheduler is None and built_in and small and workers > 1:
+        if scheduler is None and built_in and worthwhile == 1 and workers > 1:
             threads = ThreadPoolExecutor(workers)
             running.callback(threads.shutdown, cancel_futures=True)
             pool = Pool(threads, lambda: workers)

@@ -40,7 +40,7 @@ class PlannerSpec:
     make: Callable[[], BatchPlanner]
     batch_size: int
     lock_step: bool = True  # False for a one-scenario planner, which then needs only one copy of its model
-    on_cpu: bool = False  # known to be, so that a copy for each core is safe
+    device: str | None = None  # of a trained planner; None is a GPU if there is one
     weights_hash: str | None = None  # for a custom planner, of its source and its `weights` file
     facts: dict[str, Any] = field(default_factory=dict)  # how a trained planner was made
     drives: frozenset[str] | None = None  # those that it was trained on, if that is known
@@ -66,6 +66,15 @@ def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
     if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
         raise IcdpError(f"{unknown('planner', planner, [LOG, *BUILT_IN])} (or give a run folder or module:Class)")
     return _exported(path) if path.suffix.lower() == ".onnx" and not path.is_dir() else _trained(path, device)
+
+
+def runs_on_cpu(spec: PlannerSpec) -> bool:
+    """Whether it would on this machine. Of a user's own planner, nothing is known."""
+    if spec.kind != "trained" or spec.device == "cpu":
+        return spec.kind != "custom"
+    from icdp.model.device import choose_device
+
+    return choose_device(spec.device).type == "cpu"
 
 
 def refined(spec: PlannerSpec) -> PlannerSpec:
@@ -94,19 +103,13 @@ def _trained(path: Path, device: str | None) -> PlannerSpec:
         kind="trained",
         make=partial(_load_weights, checkpoint, facts["weights_hash"], device),
         batch_size=128,
-        on_cpu=_is_cpu(device),
+        device=device,
         weights_hash=facts["weights_hash"],
         facts={"checkpoint": str(checkpoint)}
         | {key: facts[key] for key in ("method", "preset", "seed", "update", "settings")},
         drives=frozenset(facts["drives"]),
         vehicle=Vehicle(**facts["vehicle"]) if facts["vehicle"] else None,
     )
-
-
-def _is_cpu(device: str | None) -> bool:
-    from icdp.model.device import choose_device
-
-    return choose_device(device).type == "cpu"
 
 
 def _load_weights(checkpoint: Path, weights_hash: str, device: str | None) -> BatchPlanner:
@@ -127,7 +130,7 @@ def _exported(path: Path) -> PlannerSpec:
         kind="trained",
         make=partial(_load_export, path.resolve(), planner.file_hash),
         batch_size=128,
-        on_cpu=True,
+        device="cpu",
         weights_hash=planner.file_hash,
         facts={"exported_from": run.pop("weights_hash")} | run,
         drives=frozenset(planner.description["training_data"]["drives"]),

@@ -69,8 +69,8 @@ class BatchPlanner(Protocol):
 
 def what_was_raised(error: BaseException) -> str:
     """With the last line in the planner's own file, which says more than one deep in a library that it called."""
-    caller, *frames = traceback.extract_tb(error.__traceback__)
-    own = next((frame.filename for frame in frames if frame.filename != caller.filename), None)
+    frames, package = traceback.extract_tb(error.__traceback__), Path(__file__).parents[1]
+    own = next((frame.filename for frame in frames if package not in Path(frame.filename).parents), None)
     lines = [frame.lineno for frame in frames if frame.filename == own]
     place = f" ({Path(own).name}, line {lines[-1]})" if own else ""
     return f"the planner raised {type(error).__name__}: {error}{place}"

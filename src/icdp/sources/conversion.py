@@ -76,8 +76,10 @@ def convert_log(task: LogTask) -> Record | str:
 
 
 def _fingerprint(log: Log) -> str:
-    motion = log.traffic.frames["time_us"].tobytes() + log.states.tobytes()
-    return hashlib.sha256(motion).hexdigest()[:16] if len(log.states) else ""
+    digest = hashlib.sha256()
+    for array in (log.traffic.frames["time_us"], log.traffic.boxes, log.states):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16] if len(log.states) else ""
 
 
 def _cause(error: Exception, files: Iterable[Path]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from icdp.progress import progress
 from icdp.sources.conversion import LogTask, convert_log, convert_map, stamp_of
 from icdp.sources.job import LogJob, MapJob
-from icdp.store.index import NOT_REACHED, Entry, LogEntry, MapEntry
+from icdp.store.index import Entry, LogEntry, MapEntry
 from icdp.store.writer import Record, Writer
 from icdp.workers import Pool
 
@@ -38,7 +38,7 @@ class Intake:
     _waiting: dict[str, list[Entry]] = field(default_factory=dict)
 
     def run(self, jobs: Sequence[LogJob]) -> None:
-        self.writer.skip({job.name: NOT_REACHED for job in jobs})
+        self.writer.expect(job.name for job in jobs)
         maps = self._add_maps(jobs)
         self.writer.commit()
         tasks = []
@@ -184,7 +184,7 @@ def _copy_in_another_role(new: Entry, originals: dict[str, LogEntry]) -> str:
         return ""
     return (
         f"it is the same recording as {first.name}, which is {first.role}, and would be {new.role}; "
-        f"leave it out, or make it {first.role} with --roles"
+        "leave it out, or take the other out with --remove"
     )
 
 

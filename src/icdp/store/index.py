@@ -45,7 +45,7 @@ class LogEntry(Entry):
     scenarios: int
     positions: int  # its drivers' states
     on_road: int = 0  # how many of those ingest found on the road
-    fingerprint: str = ""  # of its drivers' times and states, which a copy under another name shares
+    fingerprint: str = ""  # of its times, boxes and states, which a copy under another name shares
     options: str = ""  # those of ingest that shaped it, as typed
 
 

@@ -17,7 +17,7 @@ from icdp.files import claim_folder, read_manifest, write_atomically, write_json
 from icdp.progress import say
 from icdp.scene.log import Log
 from icdp.scene.map import Map
-from icdp.store.index import INDEX, Entry, LogEntry, MapEntry, entry_line, read_index
+from icdp.store.index import INDEX, NOT_REACHED, Entry, LogEntry, MapEntry, entry_line, read_index
 from icdp.store.reader import MANIFEST, VERSION, require_present
 from icdp.store.records import encode_log, encode_map
 
@@ -113,6 +113,12 @@ class Writer:
             del self.index.maps[name]
         self._save_index()
         self._reclaim()
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Note the logs to come, so that a stop leaves a trace of those that were not reached."""
+        self.skip(dict.fromkeys(names, NOT_REACHED))
+        if self._begun:
+            self._save_index()
 
     def skip(self, causes: Mapping[str, str], mended: Container[str] = ()) -> None:
         """Record why logs or files were left out. Forget those that are `mended`, or are in the store by now."""
