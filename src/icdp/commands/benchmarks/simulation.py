@@ -48,8 +48,8 @@ def measure(folder: Path) -> Iterator[Row]:
 def closed_loop_s(run: Path, folder: Path) -> float:
     """The whole command for a trained planner, on as many reactive scenarios as Val14 has."""
     store = _store(folder / "closed-loop", CITY)
-    _command(run, store, 1, folder / "closed-loop")  # compiles whatever is not yet cached
-    return _command(run, store, VAL14, folder / "closed-loop")[0]
+    _command(run, store, 1, folder / "first")  # compiles whatever is not yet cached
+    return _command(run, store, VAL14, folder / "result")[0]
 
 
 def _store(folder: Path, size: tuple[int, int]) -> Store:
@@ -77,9 +77,9 @@ def _milliseconds(name: str, scenarios: Sequence[Scenario], mode: str) -> float:
     return 1000 * min(costs) / len(scenarios)
 
 
-def _command(planner: Path | str, store: Store, limit: int, folder: Path) -> tuple[float, int]:
-    """The seconds and peak bytes of `icdp eval` on reactive scenarios."""
-    options = ["--mode", "reactive", "--limit", str(limit), "--out", str(folder / f"result-{limit}")]
+def _command(planner: Path | str, store: Store, limit: int, out: Path, *options: str) -> tuple[float, int]:
+    """The seconds of `icdp eval` on reactive scenarios, and the peak bytes of its largest process."""
+    options = ("--mode", "reactive", "--limit", str(limit), "--out", str(out), *options)
     command = [sys.executable, "-m", "icdp", "eval", str(planner), str(store.folder), *options]
     start = time.perf_counter()
     peak = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, *command], check=True, stdout=subprocess.PIPE).stdout
@@ -87,10 +87,10 @@ def _command(planner: Path | str, store: Store, limit: int, folder: Path) -> tup
 
 
 def _whole_command(store: Store, folder: Path) -> Iterator[Row]:
-    _command(LOG, store, 1, folder)  # compiles whatever is not yet cached
-    (_, few_bytes), (seconds, peak_bytes) = (_command(LOG, store, limit, folder) for limit in (VAL14 // 10, VAL14))
-    written = sum(path.stat().st_size for path in (folder / f"result-{VAL14}").rglob("*") if path.is_file())
+    few, many = (_command(LOG, store, n, folder / f"alone-{n}", "--workers", "1")[1] for n in (VAL14 // 10, VAL14))
+    seconds, _ = _command(LOG, store, VAL14, folder / "result")
+    written = sum(path.stat().st_size for path in (folder / "result").rglob("*") if path.is_file())
     yield Row("eval: log on 1,118 reactive scenarios, the whole command", seconds, "s")
-    yield Row("eval: its peak memory", peak_bytes / 1e6, "MB")
-    yield Row("eval: memory for ten times the scenarios", peak_bytes / few_bytes, "x")
+    yield Row("eval: its peak memory with one worker", many / 1e6, "MB")
+    yield Row("eval: memory for ten times the scenarios", many / few, "x")
     yield Row("eval: its result folder, with every replay", written / 1e6, "MB")
