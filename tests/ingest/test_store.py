@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import icdp
-from icdp.store import writer
+from icdp.store import reader, writer
 from icdp.store.map_facts import map_facts
 from icdp.store.reader import Store
 from icdp.store.roles import hashed_role, nuplan_drives
@@ -242,6 +242,41 @@ def test_half_a_copy_is_named_and_left_alone(ingest, store, contents, name, caus
         with pytest.raises(icdp.IcdpError, match=cause):
             use()
     assert contents(store) == before
+
+
+def flip_a_bit(store, entry):
+    content = bytearray((store / entry.file).read_bytes())
+    content[entry.offset + entry.size // 2] ^= 1
+    (store / entry.file).write_bytes(content)
+
+
+@pytest.mark.parametrize("table", ["logs", "maps"])
+def test_one_changed_bit_is_named_before_it_can_change_a_score(ingest, store, tmp_path, table):
+    ingest(roles={"*": "train"})
+    entry = next(iter(getattr(Store(store), table).values()))
+    flip_a_bit(store, entry)
+    for use in (lambda: icdp.eval("log", store, tmp_path / "result", split="all"), lambda: icdp.inspect(store)):
+        with pytest.raises(icdp.IcdpError, match=f"{entry.name} is damaged in .*data-0000.bin; copy the store again"):
+            use()
+
+
+def test_no_log_is_converted_on_a_damaged_map(ingest, fleet, store):
+    ingest(fleet / "drive-0.db")
+    flip_a_bit(store, *Store(store).maps.values())
+    with pytest.raises(icdp.IcdpError, match="is damaged"):
+        ingest()
+
+
+def test_a_large_store_is_checked_whole_on_request(ingest, store, monkeypatch):
+    ingest()
+    assert icdp.inspect(store, verify=True) == icdp.inspect(store)
+    first, second = Store(store).entries()[:2]
+    flip_a_bit(store, second)
+    monkeypatch.setattr(reader, "CHECKED_BYTES", first.size + second.size - 1)
+    opened = Store(store)
+    assert [opened.log(entry.name).name for entry in (first, second)] == [first.name, second.name]
+    with pytest.raises(icdp.IcdpError, match=f"{second.name} is damaged"):
+        icdp.inspect(store, verify=True)
 
 
 def test_a_folder_of_other_files_is_not_taken_for_a_store(fleet):

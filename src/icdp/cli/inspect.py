@@ -14,12 +14,13 @@ def inspect(
     store: Annotated[
         Path | None, Option(help="For a run: replay its candidates on this store's val drives, to check Δ_I.")
     ] = None,
+    verify: Annotated[bool, Option("--verify", help="For a store: first check every byte against its hashes.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
 ) -> None:
     """Show what a store or a run holds."""
     import icdp
 
-    facts = icdp.inspect(path, store=store)
+    facts = icdp.inspect(path, store=store, verify=verify)
     if as_json:
         typer.echo(json.dumps(facts, indent=1))
     elif facts["kind"] == "store":

@@ -15,13 +15,16 @@ from icdp.training.run import MANIFEST as RUN_MANIFEST
 AUDITED_MOMENTS = 16_384
 
 
-def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, Any]:
+def inspect(path: Path | str, *, store: Path | str | None = None, verify: bool = False) -> dict[str, Any]:
     """What a store or a run holds, as JSON-ready data.
 
     With a `store`, a run's candidates are also replayed against its `val` drives, to see whether Δ_I finds crashes.
+    `verify` first checks all of a store against its hashes.
     """
     folder = Path(path).expanduser()
     if (folder / RUN_MANIFEST).is_file():
+        if verify:
+            raise IcdpError(f"--verify goes with a store, and {folder} is a run")
         return _run(folder) | ({"audit": _audit(folder, Store(store))} if store else {})
     if not (folder / STORE_MANIFEST).is_file():
         raise IcdpError(f"{folder} is neither a store nor a run: {what_is(folder)}")
@@ -30,6 +33,8 @@ def inspect(path: Path | str, *, store: Path | str | None = None) -> dict[str, A
     from icdp.training.survey import survey_store
 
     logs = Store(folder)
+    if verify:
+        logs.verify()
     with progress("surveying the store"):
         return survey_store(logs)
 

@@ -11,20 +11,21 @@ from typing import TypeVar
 
 from icdp.errors import IcdpError
 from icdp.files import read_manifest
-from icdp.progress import warn
+from icdp.progress import progress, warn
 from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.store.index import REMEDY, Entry, LogEntry, read_index
-from icdp.store.records import decode_log, decode_map
+from icdp.store.records import decode_log, decode_map, record_digest
 
 T = TypeVar("T")
 
 VERSION = 1
 MANIFEST = "store.json"
+CHECKED_BYTES = 1 << 30  # hashed as they are first used. Reading more would outlast scoring a few scenarios
 
 
 class Store:
-    """The logs and maps in a store, by name. Their arrays are mapped from disk, not read."""
+    """The logs and maps in a store, by name. Their arrays are mapped from disk, not copied."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).expanduser()
@@ -35,6 +36,8 @@ class Store:
         self._open_maps: dict[str, Map] = {}
         self._places: dict[str, Entry] = {}
         self._index = index
+        self._checked: set[str] = set()
+        self._checked_bytes = 0
         if not index.finished:
             warn(f"a command writing {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
 
@@ -63,21 +66,38 @@ class Store:
         """Let the pages read so far leave this process's memory, once no array refers to them."""
         self._files, self._open_maps = {}, {}
 
+    def verify(self) -> None:
+        """Check every record against its hash, however large the store."""
+        entries = sorted(self._index.entries(), key=lambda entry: (entry.file, entry.offset))
+        with progress("checking every byte", sum(entry.size for entry in entries) / 1e6, unit="MB") as bar:
+            for entry in entries:
+                self._check(entry)
+                bar.advance(entry.size / 1e6)
+
     def record(self, entry: Entry) -> memoryview:
-        if entry.file not in self._files and not (self.folder / entry.file).exists():
-            entry = self._moved(entry)
+        if entry.file not in self._files:
+            entry = self._placed(entry)
         if len(self._files.get(entry.file, b"")) < entry.offset + entry.size:
             self._files[entry.file] = mapped_file(self.folder, entry)
         return self._files[entry.file][entry.offset :][: entry.size]
 
     def _decoded(self, decode: Callable[[memoryview], T], entry: Entry) -> T:
+        if entry.digest not in self._checked and self._checked_bytes + entry.size <= CHECKED_BYTES:
+            self._check(entry)
         try:
             return decode(self.record(entry))
         except (ValueError, KeyError, TypeError) as error:
-            raise IcdpError(f"{entry.name} is damaged in {self.folder / entry.file}; {REMEDY}") from error
+            raise _damaged(self.folder, entry) from error
 
-    def _moved(self, entry: Entry) -> Entry:
+    def _check(self, entry: Entry) -> None:
+        require_intact(self.folder, self._placed(entry))
+        self._checked.add(entry.digest)
+        self._checked_bytes += entry.size
+
+    def _placed(self, entry: Entry) -> Entry:
         """Removing logs moves their neighbours to new files, perhaps while this store is open."""
+        if (self.folder / entry.file).exists():
+            return entry
         place = self._places.get(entry.digest)
         if place is None or not (self.folder / place.file).exists():
             self._places = {other.digest: other for other in read_index(self.folder).entries()}
@@ -92,6 +112,16 @@ def mapped_file(folder: Path, entry: Entry) -> memoryview:
     with (folder / entry.file).open("rb") as file:
         # Copy-on-write arrays count as writable, so kernels need no second, read-only build.
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+
+
+def require_intact(folder: Path, entry: Entry) -> None:
+    """Through a mapping of its own, so that the pages leave this process's memory again."""
+    if record_digest(mapped_file(folder, entry)[entry.offset :][: entry.size]) != entry.digest:
+        raise _damaged(folder, entry)
+
+
+def _damaged(folder: Path, entry: Entry) -> IcdpError:
+    return IcdpError(f"{entry.name} is damaged in {folder / entry.file}; {REMEDY}")
 
 
 def require_present(folder: Path, entry: Entry) -> None:

@@ -1,5 +1,6 @@
 """A log or a map as one safetensors record, which opens without being copied."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -51,6 +52,10 @@ def encode_map(map: Map) -> bytes:
 
 def decode_map(record: memoryview) -> Map:
     return Map(**_decode(record)[0])
+
+
+def record_digest(record: bytes | memoryview) -> str:
+    return hashlib.sha256(record).hexdigest()[:32]
 
 
 def _encode(arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> bytes:

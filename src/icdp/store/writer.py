@@ -1,6 +1,5 @@
 """Changing a store, so that a kill or a full disk at any moment leaves a valid one."""
 
-import hashlib
 import os
 import time
 from collections import defaultdict
@@ -19,7 +18,7 @@ from icdp.scene.log import Log
 from icdp.scene.map import Map
 from icdp.store.index import INDEX, NOT_REACHED, Entry, LogEntry, MapEntry, entry_line, read_index
 from icdp.store.reader import MANIFEST, VERSION, require_present
-from icdp.store.records import encode_log, encode_map
+from icdp.store.records import encode_log, encode_map, record_digest
 
 FILE_BYTES = 1 << 30
 ALIGNMENT = 64
@@ -58,7 +57,7 @@ def log_record(log: Log, role: str, **facts: Any) -> Record:
 
 
 def _measure(content: bytes) -> dict[str, Any]:
-    return {"size": len(content), "digest": hashlib.sha256(content).hexdigest()[:32]}
+    return {"size": len(content), "digest": record_digest(content)}
 
 
 class Writer:
