@@ -3,12 +3,12 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from evaluation.sample_planners import AHEAD_S, DOOMED, BatchThatRaises, Cruise, Noisy
 from evaluation.straight_road import ORIGIN, SPEED, START_X, drive, road, token, write_store
+from manual.pages import blocks
 from typer.testing import CliRunner
 
 import icdp
@@ -243,8 +243,7 @@ def test_the_devkits_scores_come_out_of_the_command(reference, reference_store, 
 
 
 def test_the_manuals_example_planner_stops_for_the_standing_car(road_store, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/evaluation.md").read_text(encoding="utf-8")
-    (tmp_path / "from_manual.py").write_text(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "from_manual.py").write_text(blocks("evaluation.md", "python")[0])
     (tmp_path / "list").write_text("log-02\nlog-03\n")
     planner = f"{tmp_path}/from_manual.py:Follower"
     free, blocked = icdp.eval(

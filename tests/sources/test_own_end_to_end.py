@@ -1,15 +1,10 @@
-import re
-import shlex
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pytest
+from manual.pages import blocks, follow
 from sources.roads import arc, bend_drive, bend_lanes, on_bend, read_only_log, ticks, write_drive
-from typer.testing import CliRunner
 
 import icdp
-from icdp.cli import app
 from icdp.evaluation.result import Result
 from icdp.store.reader import Store
 
@@ -21,14 +16,11 @@ def mean_score(result):
 
 
 def test_the_manual_takes_a_reader_from_csv_to_a_scored_planner(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/own-logs.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
-        if language == "python":
-            exec(code, {})
-        for line in code.splitlines() if language == "sh" else ():
-            outcome = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
-            assert outcome.exit_code == 0, line
+    as_files, from_memory = blocks("own-logs.md", "python")
+    exec(as_files, {})
+    follow("own-logs.md")
+    exec(from_memory, {})
     assert mean_score(Result("results/human")) > 0.95
     assert Result("results/planner").complete and len(Result("results/planner").outcomes) == 3
     assert len(Store("store").logs) == 4

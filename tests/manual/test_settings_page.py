@@ -1,11 +1,12 @@
 import re
-from pathlib import Path
+
+from manual.pages import PAGES
 
 from icdp.training.settings import Settings
 
 
 def test_the_page_gives_every_setting_with_its_default():
-    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", (Path(__file__).parents[2] / "docs/settings.md").read_text(), re.M)
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", PAGES["settings.md"], re.M)
     listed = {
         k.strip("`"): v for keys, values in rows for k, v in zip(keys.split(", "), values.split(", "), strict=True)
     }
