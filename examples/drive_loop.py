@@ -9,6 +9,7 @@ import math
 import sys
 import time
 
+from icdp import IcdpError
 from icdp.deploy.map_file import load_map
 from icdp.deploy.runtime import Detection, Ego, Runtime
 from icdp.scene.lane_names import entry_rows, lane_id
@@ -49,4 +50,7 @@ def main(model, map_file, *route):
 if __name__ == "__main__":
     if len(sys.argv) < 4:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except IcdpError as error:
+        sys.exit(f"error: {error}")

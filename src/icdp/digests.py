@@ -15,9 +15,9 @@ def digest(*content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def module_digest(module: str) -> str:
-    """Of this module alone."""
-    return digest(_read(_path(module, SOURCE_ROOT).read_bytes())[0])
+def module_digest(modules: Iterable[str]) -> str:
+    """Of these modules alone."""
+    return digest([_read(_path(module, SOURCE_ROOT).read_bytes())[0] for module in modules])
 
 
 def code_digest(modules: Iterable[str], root: Path = SOURCE_ROOT) -> str:

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+MOST_NAMES = 20
+
 
 class IcdpError(Exception):
     """A fault in the input or the request. Its message names the cause and the next step."""
@@ -32,6 +34,8 @@ def missing_extra(what: str, extra: str, libraries: str) -> IcdpError:
 def unknown(what: str, name: str, known: Iterable[str]) -> IcdpError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    begun = [own for own in names if own.startswith(name.lower())]
+    nearest = difflib.get_close_matches(name.lower(), begun or names, n=1, cutoff=0 if begun else 0.6)
+    listed = ", ".join(names[:MOST_NAMES]) + f" and {len(names) - MOST_NAMES:,} more" * (len(names) > MOST_NAMES)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {listed}"
     return IcdpError(f"unknown {what} {name!r}; {hint}")

@@ -55,6 +55,15 @@ def runtime(planner):
     return Runtime(planner, ROAD.map, ROAD.route(laps=3), "truck")
 
 
+def test_a_planner_of_one_scenario_drives_too():
+    class Circling:
+        def plan(self, situation):
+            return situation.to_world(arc(SPEED_M_S * TIMES))
+
+    trajectory = tick(Runtime(Circling(), ROAD.map, ROAD.route(), "truck"), 0)
+    assert not trajectory.stop and trajectory.speeds[1] == pytest.approx(SPEED_M_S, abs=0.01)
+
+
 def tick(runtime, step, **instead):
     """Feed one moment of the ring road, and plan. A message that is None is not sent."""
     time_us, ego, objects, lights = ROAD.messages(step)

@@ -116,7 +116,7 @@ def test_half_a_line_of_the_index_does_not_count(fleet_original, store, unbroken
     icdp.ingest(fleet_original, store, workers=1)
     os.truncate(store / "index.jsonl", len(unbroken["index.jsonl"]) - 100)
     assert len(Store(store).logs) == 3
-    assert "still running or was stopped; it has 3 logs so far" in messages()
+    assert "is running or was stopped; it has 3 logs so far" in messages()
     for begin in (partial(icdp.train, store), partial(icdp.eval, "log", store)):
         with pytest.raises(icdp.IcdpError, match="has not finished"):
             begin(store.parent / "out")

@@ -180,7 +180,7 @@ def test_thinning_keeps_every_other_frame_of_training_logs_alone(fleet, store, t
             ours, all_rows = getattr(thin.traffic, rows), getattr(whole.traffic, rows)
             assert np.array_equal(ours[slice(*kept[rows])], all_rows[slice(*frame[rows])])
     assert thin.legs["frames"].tolist() == [[0, 200], [200, 220]]
-    assert "with --thin, not no option" in icdp.ingest(fleet, store, workers=1).failed["drive-0"]
+    assert "with --thin, and this ingest has no option" in icdp.ingest(fleet, store, workers=1).failed["drive-0"]
 
 
 def test_borrowed_vehicles_see_the_recording_one_and_share_its_role(fleet, store):

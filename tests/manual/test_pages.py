@@ -50,7 +50,7 @@ def test_the_readme_goes_from_logs_to_an_exported_planner(briefly):
     exec(blocks("own-logs.md", "python")[0], {})
     follow("README.md", places={"LOGS": ["fleet", "--roles", "roles.csv"]})
     assert Result("result").complete and Path("result/report.html").exists() and Path("planner.onnx").exists()
-    exec(blocks("deployment.md", "python")[0].replace("my-drive", "monday"), {})
+    exec(blocks("deployment.md", "python")[0], {})
     assert len(load_map("depot.map").segments)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import icdp
 from icdp.digests import SOURCE_ROOT, code_digest
+from icdp.store.reader import Store
 from icdp.sweeps.experiment import read_experiment
 from icdp.sweeps.fingerprints import SCORING, TRAINING
 from icdp.sweeps.stages import AFTER_CLONING
@@ -24,13 +25,16 @@ def jobs_of(text, store, folder):
 
 
 @pytest.fixture(scope="module")
-def shipped(tmp_path_factory):
+def shipped(store, tmp_path_factory):
     """With stand-ins for the split files, which are not ours to ship."""
     folder = tmp_path_factory.mktemp("experiments")
     (folder / "splits").mkdir()
-    for name in SPLITS:
-        (folder / "splits" / f"{name}.yaml").write_text(name)
-    return {path.stem: Path(shutil.copy(path, folder)) for path in SHIPPED.glob("*.toml")}
+    (log,) = Store(store).entries("val")
+    for number, name in enumerate(SPLITS):
+        (folder / "splits" / f"{name}.txt").write_text(log.name + "\n" * number)
+    for path in SHIPPED.glob("*.toml"):
+        (folder / path.name).write_text(path.read_text("utf-8").replace(".yaml", ".txt"), "utf-8")
+    return {path.stem: path for path in folder.glob("*.toml")}
 
 
 def test_the_paper_s_experiments_list_their_jobs_and_share_the_icdp_run(shipped, store, tmp_path):
@@ -124,13 +128,16 @@ def test_only_edits_to_what_decides_a_job_rename_it(tmp_path):
         (f"{TINY}{ICDP}[benchmarks.'../a']", "files are named after it"),
         (TINY + ICDP + ICDP, "the planner 'icdp' is there twice"),
         ("[[planners]]\nname = 'x'", r"planner 1 \(x\): give a method"),
-        ("[[planners]]\nbaseline = 'pdm'", "baseline: unknown planner 'pdm'"),
+        ("[[planners]]\nbaseline = 'pdm'", "baseline: unknown planner 'pdm'; did you mean 'pdm-closed'"),
+        (f"{TINY}[[planners]]\nmethod = 'bc'\nvary = {{ gain = [0, 3] }}", "the method bc only clones"),
+        (f"{TINY}{ICDP}score = {{ split = 'elsewhere.txt' }}", "elsewhere.txt selects nothing"),
         ("[[planners]]\nbaseline = 'idm'\nseeds = [1]", "takes no seeds"),
         ("[[planners]]\nbaseline = 'idm'\nrefine = true", "refine: "),
     ],
 )
 def test_a_faulty_file_is_refused_before_any_work(text, message, store, tmp_path):
     (tmp_path / "a.toml").write_text(text)
+    (tmp_path / "elsewhere.txt").write_text("a-log-of-another-store")
     with pytest.raises(icdp.IcdpError, match=f"a.toml.*{message}"):
         icdp.sweep(tmp_path / "a.toml", tmp_path / "out", store=store)
     assert not (tmp_path / "out").exists()

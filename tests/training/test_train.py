@@ -18,6 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import icdp
 from icdp import digests
+from icdp.cli.hints import scoring_command
 from icdp.model.actor import Actor
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.training.corpus import Corpus
@@ -63,16 +64,24 @@ def test_a_run_can_be_made_longer_but_not_otherwise_changed(whole, road_store, t
         train(road_store, run, updates=3)
 
 
-def test_a_run_does_not_resume_with_an_edited_reward(whole, road_store, tmp_path, monkeypatch):
-    edited = tmp_path / "icdp/training/reward.py"
-    edited.parent.mkdir(parents=True)
-    code = (digests.SOURCE_ROOT / "icdp/training/reward.py").read_text()
+@pytest.mark.parametrize("file", ["reward.py", "reward_inputs.py"])
+def test_a_run_resumes_with_an_edited_reward_only_if_it_saved_nothing(file, whole, road_store, tmp_path, monkeypatch):
+    edited = shutil.copytree(digests.SOURCE_ROOT / "icdp/training", tmp_path / "icdp/training") / file
+    run, code = shutil.copytree(whole, tmp_path / "run"), edited.read_text("utf-8")
     monkeypatch.setattr(digests, "SOURCE_ROOT", tmp_path)
-    edited.write_text(f"{code}# a remark\n")
-    icdp.train(road_store, whole)
-    edited.write_text(code.replace("CENTRE_TOLERANCE_M = 0.5", "CENTRE_TOLERANCE_M = 0.2"))
+    edited.write_text(f"{code}# a remark\n", "utf-8")
+    icdp.train(road_store, run)
+    edited.write_text(f"{code}CENTRE_TOLERANCE_M = 0.2\n", "utf-8")
     with pytest.raises(icdp.IcdpError, match="never mixes two rewards"):
-        icdp.train(road_store, whole)
+        icdp.train(road_store, run)
+    shutil.rmtree(run / "checkpoints")
+    assert read_run(icdp.train(road_store, run))["reward_code"] != read_run(whole)["reward_code"]
+
+
+def test_the_suggested_evaluation_drives_an_inherited_vehicle(road_store, tmp_path):
+    first = train(road_store, tmp_path / "first", updates=0, vehicle="truck")
+    second = icdp.train(road_store, tmp_path / "second", init=first, updates=1, device="cpu")
+    assert scoring_command(second, second, "store").endswith("store --out RESULT --vehicle truck")
 
 
 def test_the_curves_reach_tensorboard(whole):
@@ -227,6 +236,7 @@ def test_a_diverging_run_stops_with_only_finite_checkpoints(road_store, tmp_path
         ({"set": {"horizon": 200, "critic_tokens": 4}}, "hold no transition"),
         ({"preset": "huge"}, "choose from paper, small, tiny"),
         ({"method": "offline_rl"}, "did you mean 'offline-rl'"),
+        ({"method": "bc", "set": {"gain": 30}}, "gain is 30, but the method bc only clones"),
         ({"device": "cuda:99"}, "--device cpu"),
         ({"init": "nowhere"}, "not a trained run"),
     ],

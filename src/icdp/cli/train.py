@@ -1,10 +1,11 @@
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from icdp.cli.hints import scoring_command
 
 
 def train(
@@ -45,13 +46,4 @@ def train(
         device=device,
     )
     if os.environ.get("RANK", "0") == "0":  # under torchrun, the first worker speaks for all
-        scoring = [
-            "icdp",
-            "eval",
-            str(out),
-            str(store),
-            "--out",
-            "RESULT",
-            *(["--vehicle", vehicle] if vehicle else []),
-        ]
-        say(f"Training is done. Score the planner with: {shlex.join(scoring)}")
+        say(f"Training is done. Score the planner with: {scoring_command(out, out, store, vehicle)}")

@@ -13,13 +13,13 @@ from icdp.planners.degraded import Degradation
 from icdp.progress import progress
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
-from icdp.store.reader import Store
+from icdp.store.reader import Store, StorePath
 from icdp.store.splits import NAMED_SPLITS
 
 
 def eval(
     planner: str | Path | Any,
-    store: str | Path,
+    store: StorePath,
     out: str | Path,
     *,
     refine: bool = False,

@@ -38,7 +38,7 @@ def generate(
     count = min(core_count(), len(drives) // DRIVES_PER_WORKER + 1) if workers is None else min(workers, len(drives))
     with worker_pool(count) as pool, writing(store) as writer:
         _refuse_other_settings(store, writer.index, drives)
-        outcome = Outcome(unchanged=[drive.name for drive in drives if drive.name in writer.index.logs])
+        outcome = Outcome(store=store, unchanged=[drive.name for drive in drives if drive.name in writer.index.logs])
         missing = [drive for drive in drives if drive.name not in writer.index.logs]
         with progress("generating", len(drives), unit="drives", done=len(outcome.unchanged)) as bar:
             for drive, records in zip(missing, pool.map(make_records, missing), strict=True):
@@ -50,7 +50,7 @@ def generate(
         writer.skip(outcome.failed)
     if not (outcome.added or outcome.unchanged):
         raise nothing_stored(outcome)
-    describe_logs(store, writer.index, outcome)
+    describe_logs(writer.index, outcome)
     return outcome
 
 

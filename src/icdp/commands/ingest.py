@@ -1,6 +1,5 @@
 """Converting logs into a store."""
 
-import difflib
 import fnmatch
 import os
 from collections import defaultdict
@@ -51,7 +50,7 @@ def ingest(
         with progress("finding logs"):
             jobs, unreadable = discover(_roots(paths, needed=not patterns), _absolute(maps) if maps else None)
         jobs = list(with_any_vehicle(jobs)) if any_vehicle else jobs
-        outcome = Outcome(failed={str(item.file): item.cause for item in unreadable})
+        outcome = Outcome(store=store, failed={str(item.file): item.cause for item in unreadable})
         if patterns:
             read_manifest(store / MANIFEST, "store", VERSION)
         elif not jobs:
@@ -68,7 +67,7 @@ def ingest(
         writer.skip(outcome.failed, mended=found)
     if not (outcome.added or outcome.replaced or outcome.unchanged or outcome.removed):
         raise nothing_stored(outcome)
-    summarise(store, writer.index, outcome)
+    summarise(writer.index, outcome)
     return outcome
 
 
@@ -103,6 +102,6 @@ def _matching(index: Index, patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         names = [pattern] if pattern in logs_of else fnmatch.filter(logs_of, pattern)
         if not names:
-            raise unknown("log or drive", pattern, difflib.get_close_matches(pattern, logs_of, cutoff=0))
+            raise unknown("log or drive", pattern, logs_of)
         logs.update(*(logs_of[name] for name in names))
     return sorted(logs)

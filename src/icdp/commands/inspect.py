@@ -8,14 +8,14 @@ from icdp.files import what_is
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.progress import progress
 from icdp.store.reader import MANIFEST as STORE_MANIFEST
-from icdp.store.reader import Store
+from icdp.store.reader import Store, StorePath
 from icdp.training.run import LATEST_ROWS, read_curves, read_run
 from icdp.training.run import MANIFEST as RUN_MANIFEST
 
 AUDITED_MOMENTS = 16_384
 
 
-def inspect(path: Path | str, *, store: Path | str | None = None, verify: bool = False) -> dict[str, Any]:
+def inspect(path: StorePath, *, store: StorePath | None = None, verify: bool = False) -> dict[str, Any]:
     """What a store or a run holds, as JSON-ready data.
 
     With a `store`, a run's candidates are also replayed against its `val` drives, to see whether Δ_I finds crashes.

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,15 @@ from typing import Any
 
 from icdp.commands.eval import eval
 from icdp.commands.train import carry_out
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, within
+from icdp.interplan import sets
+from icdp.interplan.families import families_named
 from icdp.progress import progress, say, warn
 from icdp.reporting.sweep import write_sweep_report
 from icdp.scene.vehicle import Vehicle
-from icdp.store.reader import Store
+from icdp.store.reader import Store, StorePath
 from icdp.sweeps.experiment import Recipe, read_experiment
-from icdp.sweeps.jobs import SCORE, Job, Plan
+from icdp.sweeps.jobs import SCORE, Job, Plan, Trial
 from icdp.sweeps.sharing import DONE, note_code, state_of, work_through
 from icdp.training.run import MANIFEST
 
@@ -31,7 +34,7 @@ def sweep(
     file: str | Path,
     out: str | Path,
     *,
-    store: str | Path | None = None,
+    store: StorePath | None = None,
     list: bool = False,
     job: int | None = None,
     device: str | None = None,
@@ -55,14 +58,26 @@ def sweep(
     plan = Plan(experiment, logs, out)
     if job is not None and not 1 <= job <= len(plan.jobs):
         raise IcdpError(f"job is {job}; {file} has jobs 1 to {len(plan.jobs)}")
+    wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
+    with within(file):
+        _check_benchmarks(wanted, logs, experiment.vehicle)
     note_code(plan.code, out, record=not list)
     if list:
         return Sweep(_describe(plan), complete=True)
 
-    wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
     work_through(wanted, partial(_do, plan, logs.folder, experiment.vehicle, device))
     report = _report(plan, out / "reports" / file.stem) if job is None else None
     return Sweep(_describe(plan), all(state_of(own)[0] == DONE for own in wanted), report)
+
+
+def _check_benchmarks(wanted: Sequence[Job], store: Store, vehicle: Vehicle | None) -> None:
+    """A benchmark that cannot be scored should be known before days of training, not after."""
+    trials = [job.task for job in wanted if isinstance(job.task, Trial) and job.needs and not job.needs.done]
+    with progress("checking the benchmarks"):
+        for split, _, family, limit, _ in dict.fromkeys(trial.scoring for trial in trials):
+            families = families_named(family) if family else ()
+            if missing := sets.choose(store, split, families, limit, 0, vehicle).missing:
+                warn(f"scores on {family or split} will be incomplete: {store.folder} lacks {missing[0]}, for one")
 
 
 def _do(plan: Plan, store: Path, vehicle: Vehicle | None, device: str | None, job: Job) -> None:
@@ -73,7 +88,7 @@ def _do(plan: Plan, store: Path, vehicle: Vehicle | None, device: str | None, jo
         return
     planner, how = before / task.planner if before else task.planner, task.scoring._asdict()
     del how["checkpoints"]
-    say(repr(eval(planner, store, job.folder, refine=task.refine, vehicle=vehicle, device=device, **how)))
+    say(eval(planner, store, job.folder, refine=task.refine, vehicle=vehicle, device=device, **how).headline)
 
 
 def _train(

@@ -11,13 +11,14 @@ from icdp.model.checkpoint import checkpoints_of, find_checkpoint
 from icdp.progress import progress, say, silenced, warn
 from icdp.scene.vehicle import Vehicle
 from icdp.scene.vehicle_file import read_vehicle
+from icdp.store.reader import Store, StorePath
 
 if TYPE_CHECKING:
     from icdp.training.recipe import Request
 
 
 def train(
-    store: Path | str,
+    store: StorePath,
     out: Path | str,
     *,
     method: str | None = None,
@@ -52,11 +53,10 @@ def train(
 
 
 def carry_out(
-    request: "Request", store: Path | str, folder: Path, device: str | None, stage: Path | None = None
+    request: "Request", store: StorePath, folder: Path, device: str | None, stage: Path | None = None
 ) -> None:
     """`stage` is a run that has done this one's first updates already, as a sweep arranges."""
     from icdp.model.device import choose_device
-    from icdp.store.reader import Store
     from icdp.sweeps.handover import take_over
     from icdp.training import recipe as recipes
     from icdp.training.corpus import Corpus
@@ -80,6 +80,8 @@ def carry_out(
             f"{recipe['method']}, preset {recipe['preset']}, on {team.size} × {place.type}: "
             f"{len(corpus):,} transitions in {len(corpus.entries):,} train logs"
         )
+        if (wanted := settings.selection.transitions) > len(corpus):
+            warn(f"transitions is {wanted:,}, but there are only {len(corpus):,} to choose from, so all are used")
         with progress("preparing the networks"):
             trainer = Trainer(settings, corpus, logs.folder, place, team)
             with team.leader_first():

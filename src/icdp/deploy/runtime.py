@@ -35,6 +35,7 @@ from icdp.deploy.runtime_safety import (
     trajectory_of,
 )
 from icdp.errors import IcdpError
+from icdp.planners.custom import Planner, batched
 from icdp.planners.exported import ExportedPlanner
 from icdp.planners.refine import RefinedPlanner
 from icdp.scene.map import Map
@@ -57,7 +58,7 @@ class Runtime:
 
     def __init__(
         self,
-        planner: Path | str | BatchPlanner,
+        planner: Path | str | BatchPlanner | Planner,
         map: Path | str | Map,
         route: Sequence[int | str],
         vehicle: Path | str | Vehicle | None = None,
@@ -66,16 +67,16 @@ class Runtime:
         patience_s: float = 0.35,
         seed: int = 0,
     ) -> None:
-        """`planner` is an exported file, and `map` one from `save_map`. `route` names lanes in driving order.
+        """`planner` is an exported file or an object, and `map` from `save_map`. `route` names lanes in driving order.
 
         An ego state or objects older than `patience_s` are stale. This takes seconds, so that no plan has to.
         """
         if not 0 < patience_s <= LIGHTS_PATIENCE_S:
             raise IcdpError(f"patience_s is {patience_s}; give seconds above 0 and up to {LIGHTS_PATIENCE_S:g}")
-        self._planner, self._seed = ExportedPlanner(planner) if isinstance(planner, Path | str) else planner, seed
+        self._planner = ExportedPlanner(planner) if isinstance(planner, Path | str) else batched(planner)
         self.vehicle = _choose_vehicle(vehicle, getattr(self._planner, "vehicle", None))
         self._planner = RefinedPlanner(self._planner) if refine else self._planner
-        self._patience_s = patience_s
+        self._patience_s, self._seed = patience_s, seed
         self._rehearse()
         self._begin(map, route)
 

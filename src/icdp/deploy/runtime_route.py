@@ -28,7 +28,7 @@ class Lanes:
         """The lane's first segment, which is the one that a light controls."""
         row = self._entries.get(lane_id(name) if isinstance(name, str) else name)
         if row is None:
-            raise IcdpError(f"the map has no lane {name!r}")
+            raise IcdpError(f"the map has no lane {name!r}; lanes go by their names or ids in the map's source")
         return row
 
     def blocks(self, name: int | str) -> list[int]:

@@ -34,8 +34,12 @@ class Result:
         self._scenery: tuple[str, Scenery] | None = None
 
     def __repr__(self) -> str:
+        return f"<Result of {self.summary['planner']['name']}: {self.headline}>"
+
+    @property
+    def headline(self) -> str:
         scores = ", ".join(f"{mode} {100 * own['score']:.1f}" for mode, own in self.summary["modes"].items())
-        return f"<Result of {self.summary['planner']['name']}: {scores}{'' if self.complete else ', incomplete'}>"
+        return scores if self.complete else f"{scores}, incomplete"
 
     @property
     def complete(self) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 
 from icdp.errors import IcdpError, unknown
 from icdp.model.checkpoint import describe, find_checkpoint
-from icdp.planners.custom import OneByOne
+from icdp.planners.custom import batched
 from icdp.planners.exported import ExportedPlanner
 from icdp.planners.refine import RefinedPlanner, not_refinable
 from icdp.scene.vehicle import Vehicle
@@ -51,7 +51,7 @@ class PlannerSpec:
 def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
     """`planner` is a built-in name, a run, a checkpoint, an export, "module:Class", or a Python class or object."""
     if not isinstance(planner, str | Path):
-        return _custom(planner, partial(_batched, planner))
+        return _custom(planner, partial(batched, planner))
     if isinstance(planner, str) and (name := planner.lower().replace("_", "-")) in (LOG, *BUILT_IN):
         return PlannerSpec(name=name, kind="built-in", make=partial(_built_in, name), batch_size=32)
     path = Path(planner).expanduser()
@@ -212,12 +212,4 @@ def _import(folder: Path, module: str) -> ModuleType:
 
 
 def _named_class(folder: Path, module: str, name: str) -> BatchPlanner:
-    return _batched(_find_class(folder, module, name))
-
-
-def _batched(planner: Any) -> BatchPlanner:
-    kind, make = (planner, planner) if isinstance(planner, type) else (type(planner), lambda: planner)
-    try:
-        return make() if BatchPlanner in kind.__mro__ else OneByOne(make)
-    except Exception as error:
-        raise IcdpError(f"{kind.__qualname__}() raised {type(error).__name__}: {error}") from error
+    return batched(_find_class(folder, module, name))

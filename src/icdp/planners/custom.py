@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from icdp.errors import IcdpError
 from icdp.features.frame import to_world
 from icdp.scene.geometry import measured_line, nearest_edge, point_at, project
 from icdp.scene.log import VX
@@ -149,6 +150,15 @@ class OneByOne(BatchPlanner):
         if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
             raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
         return future
+
+
+def batched(planner: Any) -> BatchPlanner:
+    """From a class or an object, of either kind of planner."""
+    kind, make = (planner, planner) if isinstance(planner, type) else (type(planner), lambda: planner)
+    try:
+        return make() if BatchPlanner in kind.__mro__ else OneByOne(make)
+    except Exception as error:
+        raise IcdpError(f"{kind.__qualname__}() raised {type(error).__name__}: {error}") from error
 
 
 def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:

@@ -128,6 +128,7 @@ def _headline(leaders: Sequence[Standing], difference: Difference | None, among_
     ahead, behind, gap = difference.ahead.name, difference.behind.name, points(difference.gap.mean)
     if difference.gap.mean < 1e-6:  # as our scores and the devkit's differ
         return f"{ahead} and {behind} score the same."
+    gap = "under 0.1" if gap == points(0) else gap
     behind += ", the next best," * among_more
     if difference.verdict == UNKNOWN:
         return f"{ahead} leads {behind} by {gap} points, but there are too few logs to tell if that is real."

@@ -18,13 +18,17 @@ MapKey = tuple[str, tuple[Path, ...]]
 
 @dataclass(kw_only=True)
 class Outcome:
-    """Names of logs, by what happened to them."""
+    """Names of logs, by what happened to them. As a path it is the store, so it can be handed to other commands."""
 
+    store: Path
     added: list[str] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # the cause, by log, or by path where no log was found
+
+    def __fspath__(self) -> str:
+        return str(self.store)
 
 
 @dataclass(kw_only=True)
@@ -202,7 +206,7 @@ def _difference(task: LogTask, stored: LogEntry, new: Entry) -> str:
     assert isinstance(new, LogEntry)
     if stored.options != new.options:
         before, now = stored.options or "no option", new.options or "no option"
-        return f"it is in the store with {before}, not {now}; give the same options, or add --replace"
+        return f"it was stored with {before}, and this ingest has {now}; give the same options, or add --replace"
     if stored.map_name != new.map_name:
         return f"it is in the store on the map {stored.map_name}, not {new.map_name}; add --replace to move it"
     return f"{task.files[0]} differs from the log of that name in the store; add --replace to take it"

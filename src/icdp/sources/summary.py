@@ -1,7 +1,6 @@
 """What ingest and generate tell the user at the end."""
 
 from collections import Counter, defaultdict
-from pathlib import Path
 
 from icdp.errors import IcdpError
 from icdp.progress import say, warn
@@ -30,18 +29,18 @@ def nothing_stored(outcome: Outcome) -> IcdpError:
     return IcdpError("\n".join(["nothing was stored:"] * (len(lines) > 1) + lines))
 
 
-def summarise(store: Path, index: Index, outcome: Outcome) -> None:
-    describe_logs(store, index, outcome)
+def summarise(index: Index, outcome: Outcome) -> None:
+    describe_logs(index, outcome)
     index.warn_of_stopped_ingest()
     _warn_of_empty_roles(index)
     _describe_maps(index)
 
 
-def describe_logs(store: Path, index: Index, outcome: Outcome) -> None:
+def describe_logs(index: Index, outcome: Outcome) -> None:
     for line in _failures(outcome):
         warn(f"left out {line}")
-    counts = {what: len(names) for what, names in vars(outcome).items() if names}
-    say(f"{store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
+    counts = {what: len(names) for what, names in vars(outcome).items() if names and what != "store"}
+    say(f"{outcome.store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]
         hours, scenarios = sum(log.seconds for log in logs) / 3600, sum(log.scenarios for log in logs)

@@ -6,10 +6,11 @@ A store is a folder: `store.json` (the format's version), `data-NNNN.bin` (recor
 
 import mmap
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from icdp.errors import IcdpError
+from icdp.errors import IcdpError, unknown
 from icdp.files import read_manifest
 from icdp.progress import progress, warn
 from icdp.scene.log import Log
@@ -18,6 +19,8 @@ from icdp.store.index import REMEDY, Entry, LogEntry, read_index
 from icdp.store.records import decode_log, decode_map, record_digest
 
 T = TypeVar("T")
+StorePath = str | PathLike[str]
+"""A store's folder, or what `ingest` or `generate` returned."""
 
 VERSION = 1
 MANIFEST = "store.json"
@@ -27,7 +30,7 @@ CHECKED_BYTES = 1 << 30  # hashed as they are first used. Reading more would out
 class Store:
     """The logs and maps in a store, by name. Their arrays are mapped from disk, not copied."""
 
-    def __init__(self, folder: Path | str) -> None:
+    def __init__(self, folder: StorePath) -> None:
         self.folder = Path(folder).expanduser()
         read_manifest(self.folder / MANIFEST, "store", VERSION)
         index = read_index(self.folder)
@@ -39,7 +42,7 @@ class Store:
         self._checked: set[str] = set()
         self._checked_bytes = 0
         if not index.finished:
-            warn(f"a command writing {folder} is still running or was stopped; it has {len(self.logs):,} logs so far")
+            warn(f"a command writing {self.folder} is running or was stopped; it has {len(self.logs):,} logs so far")
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder.resolve(),)
@@ -55,9 +58,13 @@ class Store:
         return [entry for _, entry in sorted(self.logs.items()) if role in (None, entry.role)]
 
     def log(self, name: str) -> Log:
+        if name not in self.logs:
+            raise unknown("log", name, self.logs)
         return self._decoded(decode_log, self.logs[name])
 
     def map(self, name: str) -> Map:
+        if name not in self.maps:
+            raise unknown("map", name, self.maps)
         if name not in self._open_maps:
             self._open_maps[name] = self._decoded(decode_map, self.maps[name])
         return self._open_maps[name]

@@ -61,7 +61,10 @@ def resolve_split(store: Store, split: str | Path, limit: int | None = None, see
     if split in NAMED_SPLITS:
         found = _by_role(store, str(split))
     elif not Path(split).is_file():
-        raise IcdpError(f"split is {str(split)!r}, which is neither a file nor one of {', '.join(NAMED_SPLITS)}")
+        raise IcdpError(
+            f"split is {str(split)!r}, which is neither a file nor one of {', '.join(NAMED_SPLITS)}; "
+            "for an official split give its file, as docs/benchmarks.md describes"
+        )
     else:
         content = read_split_file(Path(split))
         try:

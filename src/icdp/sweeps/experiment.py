@@ -16,7 +16,7 @@ from icdp.scene.vehicle import BUILT_IN, Vehicle
 from icdp.scene.vehicle_file import read_vehicle
 from icdp.store.splits import NAMED_SPLITS
 from icdp.sweeps.stages import own_checkpoints
-from icdp.training.settings import METHODS, PRESETS, Settings, named
+from icdp.training.settings import METHODS, PRESETS, Settings, check_method, named
 
 Table = dict[str, Any]
 
@@ -176,6 +176,7 @@ def _entrants(table: Any, file: Table, benchmarks: Mapping[str, Scoring], folder
     preset, seeds = table.get("preset", file.get("preset")), table.get("seeds", file.get("seeds", [0]))
     entrants = []
     for setting, value, settings in _variants(_settings(preset, file, table), table.get("vary")):
+        check_method(source, settings)
         _check_checkpoints(settings.flat(), max(scoring.checkpoints for scoring in scorings.values()))
         recipes = [Recipe(source, preset, settings.changed({"seed": seed}).flat()) for seed in seeds]
         entrants.append(entrant(variant=Variant(name, setting, value), sources=recipes))

@@ -10,13 +10,13 @@ from icdp.digests import module_digest
 from icdp.errors import IcdpError
 from icdp.features.arrays import Capacity
 from icdp.model.architecture import Architecture
-from icdp.model.checkpoint import describe
+from icdp.model.checkpoint import checkpoints_of, describe
 from icdp.scene.vehicle import Vehicle
 from icdp.store.reader import LogEntry, Store
 from icdp.training.corpus import Corpus, Selection
 from icdp.training.reward import Reward
 from icdp.training.run import MANIFEST, VERSION, read_run
-from icdp.training.settings import DEFAULT_METHOD, METHODS, PRESETS, Execution, Settings, named
+from icdp.training.settings import DEFAULT_METHOD, METHODS, PRESETS, Execution, Settings, check_method, named
 
 Recipe = dict[str, Any]
 """The content of run.json."""
@@ -24,6 +24,7 @@ Recipe = dict[str, Any]
 FREE_ON_RESUMING = {"updates", *Execution._fields}
 NETWORK_KEYS = (*Capacity._fields, *Architecture._fields)
 TASK_KEYS = (*Reward._fields, *Selection._fields, "warmup_updates")
+REWARD_CODE = ("icdp.training.reward", "icdp.training.reward_inputs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,7 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         task = {key: parent["settings"][key] for key in TASK_KEYS}
         settings = settings.changed({"bc_updates": 0} | task | ({} if request.preset else inherited))
     settings = settings.changed({**named("method", method, METHODS), **request.changes})
+    check_method(method, settings)
     vehicle = request.vehicle.facts() if request.vehicle else parent.get("given_vehicle")
     flat = settings.flat()
     for key, value in inherited.items():
@@ -61,7 +63,7 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "method": method,
         "preset": preset,
         "settings": flat,
-        "reward_code": module_digest(Reward.__module__),
+        "reward_code": module_digest(REWARD_CODE),
         "init": parent.get("weights_hash"),
         "drives": parent.get("drives", []),
         "sources": parent.get("sources", []),
@@ -71,11 +73,11 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
 
 
 def resumed_recipe(folder: Path, request: Request) -> Recipe:
-    recipe = read_run(folder)
-    if recipe["reward_code"] != module_digest(Reward.__module__):
+    recipe, reward_code = read_run(folder), module_digest(REWARD_CODE)
+    if recipe["reward_code"] != reward_code and checkpoints_of(folder):
         raise IcdpError(
-            f"the code of training/reward.py has changed since {folder} began, and a run never mixes two rewards. "
-            f"Give another --out, with --init {folder} to go on from its networks"
+            f"training/reward.py or reward_inputs.py has changed since {folder} began, and a run never mixes two "
+            f"rewards. Give another --out, with --init {folder} to go on from its networks"
         )
     began = {key: recipe[key] for key in ("method", "preset", "init", "vehicle")} | recipe["settings"]
     flat = Settings().changed(recipe["settings"]).changed(request.changes).flat()
@@ -88,7 +90,7 @@ def resumed_recipe(folder: Path, request: Request) -> Recipe:
                 f"{folder / MANIFEST}: this run began with {key} = {began[key]}, not {value}. "
                 "Leave that out to resume it, or give another --out"
             )
-    return recipe | {"settings": flat}
+    return recipe | {"settings": flat, "reward_code": reward_code}
 
 
 def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:

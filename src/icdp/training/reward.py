@@ -103,7 +103,10 @@ def step_terms(
     settings: Reward,
     top_speed: float = math.inf,
 ) -> tuple[float, ...]:
-    """The terms of Eq. 35, in the order of TERMS. `astray` is off the route while the human is on it."""
+    """The terms of Eq. 35, in the order of TERMS. `astray` is off the route while the human is on it.
+
+    Numba needs every term to be a float: write 1.0, not 1. A new term also goes in TERMS and in `score_path`.
+    """
     least, soft, hard = settings.least_factor, settings.soft_off_road_m, settings.hard_off_road_m
     off_road = max(road["off_road"] - allowance, 0.0)
     limit = road["speed_limit"] if road["speed_limit"] > 0 else settings.default_speed_limit_m_s

@@ -186,6 +186,12 @@ def named(what: str, name: str, table: Mapping[str, T]) -> T:
     return table[name]
 
 
+def check_method(method: str, settings: Settings) -> None:
+    """Results go by the method's name, and the baseline that every other is measured against must be what it says."""
+    if method == "bc" and (gain := settings.objective.gain):
+        raise IcdpError(f"gain is {gain:g}, but the method bc only clones; choose another method, or leave gain out")
+
+
 def _convert(key: str, value: Any, default: Any) -> Any:
     if isinstance(default, list):
         names = value if isinstance(value, list | tuple) else str(value).strip("[]").split(",")
