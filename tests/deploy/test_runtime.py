@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sources.roads import junction
 
 import icdp
 from icdp.deploy.driver import ON_TIME_US, Driver
@@ -303,6 +304,13 @@ def test_off_the_route_it_stops_straight_ahead(runtime):
     trajectory = tick(runtime, 1, ego=Ego(*CENTRE, 0, 6))
     assert trajectory.stop.startswith("off the route")
     assert trajectory.poses[-1] == pytest.approx([CENTRE[0] + 6, CENTRE[1], 0], abs=1e-6)
+
+
+def test_a_route_that_comes_after_its_fork_is_a_stop_and_not_a_drive_with_none():
+    runtime, past_the_fork = Runtime(IdmPlanner(), junction(), [1, 3, 5], TRUCK), Ego(17, 0, 0, 8)
+    assert not tick(runtime, 0, ego=past_the_fork, objects=[], lights={}).stop
+    runtime.reroute([1, 7, 8])
+    assert tick(runtime, 1, ego=past_the_fork, objects=[], lights={}).stop.startswith("off the route")
 
 
 def test_a_damaged_map_is_refused(tmp_path):

@@ -16,6 +16,7 @@ from icdp.scene.route import AHEAD_M, block_lengths, has_gap, repair_route
 ASTRAY_M = 10.0  # from the nearest centre line of the route
 SEARCH_M = 300.0  # how far along the route a pose is looked for
 STRETCH_M = 400.0  # the planner is handed the route ahead afresh after this distance
+OFF_THE_ROUTE = "off the route: no lane leads from here to it"
 
 
 class Lanes:
@@ -60,7 +61,7 @@ class Route:
         asked = [block for name in names for block in lanes.blocks(name)]
         blocks = repair_route(self._map, asked, inside)
         if asked[-1] not in blocks or has_gap(self._map, blocks):
-            raise IcdpError(f"the route from lane {names[0]!r} to {names[-1]!r} has a gap that no lane joins")
+            raise IcdpError(f"the route from lane {names[0]!r} to {names[-1]!r} is out of order, or has a gap")
         self._take(blocks)
         self.remaining_m = math.inf
 
@@ -71,7 +72,7 @@ class Route:
             self._take(rest)
             spot = self._find(pose)
         if not spot:
-            raise IcdpError("off the route: no lane leads from here to it")
+            raise IcdpError(OFF_THE_ROUTE)
         place = self._place = spot.place
         share = (spot.edge + spot.fraction) / (OUTLINE_POINTS - 1)
         self.remaining_m = float(self._reached[-1] - np.interp(share, (0, 1), self._reached[place : place + 2]))
@@ -80,8 +81,11 @@ class Route:
             repeated = self._blocks[place] in self._blocks[start:place]
             if not repeated and self._reached[place] - self._reached[start] < STRETCH_M:
                 return None
+        # Just past a fork, the route is still near but out of reach, and the planner would be left with none.
+        if not len(repair_route(self._map, ahead := self._ahead(AHEAD_M), np.array(pose[:3]))):
+            raise IcdpError(OFF_THE_ROUTE)
         self._handed = place
-        return self._ahead(AHEAD_M)
+        return ahead
 
     def hand_over_again(self) -> None:
         self._handed = None
