@@ -18,7 +18,7 @@ def test_results_keep_their_order_and_jobs_are_drawn_only_as_needed(workers):
 
 
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
-    with pytest.raises(IcdpError, match="a worker process was killed"), worker_pool(2) as pool:
+    with pytest.raises(IcdpError, match="a worker process died"), worker_pool(2) as pool:
         list(pool.map(os._exit, [1]))
 
 

@@ -63,7 +63,8 @@ class Pool:
                 yield waiting.popleft().result()
         except BrokenProcessPool as error:
             raise IcdpError(
-                "a worker process was killed, perhaps for lack of memory; run the command again with fewer --workers"
+                "a worker process died. If it lacked memory, run the command again with fewer --workers; "
+                "if native code crashed, PYTHONFAULTHANDLER=1 shows where"
             ) from error
 
 

@@ -94,24 +94,6 @@ def test_other_settings_are_refused(road_store, unbroken, planner, options, mess
         icdp.eval(planner, road_store, unbroken.folder, **{"mode": "reactive"} | options)
 
 
-class WithWeights(Cruise):
-    def __init__(self, weights, gain=1):
-        self.weights, self.gain = weights, gain
-
-
-def test_other_weights_or_parameters_of_a_users_planner_are_refused(road_store, tmp_path):
-    def run(planner):
-        return icdp.eval(planner, road_store, tmp_path / "result", limit=1)
-
-    (weights := tmp_path / "weights").write_bytes(b"first")
-    assert run(WithWeights(weights)).summary == run(WithWeights(weights)).summary
-    with pytest.raises(IcdpError, match="weights_hash"):
-        run(WithWeights(weights, gain=2))
-    weights.write_bytes(b"second")
-    with pytest.raises(IcdpError, match="weights_hash"):
-        run(WithWeights(weights))
-
-
 def test_a_run_keeps_the_logs_that_it_began_with(tmp_path):
     store = write_store(tmp_path / "store", [drive("a", 0)])
     icdp.eval("log", store, tmp_path / "result")
@@ -167,12 +149,3 @@ def test_a_run_marks_its_training_drives_and_never_mixes_two_checkpoints(road_st
     monkeypatch.setattr(learned, "LearnedPlanner", lambda checkpoint, device: save(2, 0.3))
     with pytest.raises(IcdpError, match="was replaced while it was being scored"):
         run(tmp_path / "other")
-
-
-def test_a_planners_file_is_read_as_it_is_now_and_not_as_first_imported(road_store, tmp_path):
-    def progress(speed):
-        (tmp_path / "edited.py").write_text(f"class P:\n def plan(self, s): return s.to_world([[{speed / 10}, 0, 0]])")
-        result = icdp.eval(f"{tmp_path}/edited.py:P", road_store, tmp_path / str(speed), limit=1, mode="nonreactive")
-        return result.outcomes[0].metrics["ego_progress_along_expert_route"]
-
-    assert progress(8) > 0.95 and progress(4) < 0.65

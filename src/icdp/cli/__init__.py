@@ -11,6 +11,7 @@ from icdp.workers import collect_less_garbage
 app = typer.Typer(
     help="Turn driving logs into a motion planner and score it in closed loop.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -80,7 +80,8 @@ def leave_report(result: Result, store: Store) -> None:
             with progress(f"writing {what}"):
                 step()
         except Exception as error:
-            warn(f"the scores are saved, but {what} could not be written: {type(error).__name__}: {error}")
+            cause = error if isinstance(error, IcdpError) else f"{type(error).__name__}: {error}"
+            warn(f"the scores are saved, but {what} could not be written: {cause}")
 
 
 def _find(planners: Sequence[Planner], tokens: Iterable[str]) -> list[Key]:

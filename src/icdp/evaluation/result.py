@@ -101,4 +101,4 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(path) as archive:
             yield archive
     except (OSError, KeyError, zipfile.BadZipFile) as error:
-        raise IcdpError(f"{path} is damaged ({error}); copy it again, or remove it and rerun `icdp eval`") from error
+        raise IcdpError(f"{path} cannot be read ({error}); copy it again, or rerun `icdp eval` without it") from error

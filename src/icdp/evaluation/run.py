@@ -15,6 +15,7 @@ from typing import Any
 from icdp.errors import IcdpError, unknown
 from icdp.evaluation.batch import Setup, release, run_batch
 from icdp.evaluation.outcome import Outcome
+from icdp.evaluation.recheck import require_same_driving
 from icdp.evaluation.result import MANIFEST, MAPS, PARTS, SCORES, SUMMARY, VERSION, Result, read_parts, scenery_name
 from icdp.evaluation.scenery import pack_scenery
 from icdp.evaluation.summary import scores_csv, summarise
@@ -60,13 +61,17 @@ def evaluate(
         if not done:
             (out / SUMMARY).unlink(missing_ok=True)
             write_json(out / MANIFEST, manifest)
-        choices = {number: Choice(*row) for number, row in enumerate(manifest["scenarios"]) if number not in done}
+        scenarios = [Choice(*row) for row in manifest["scenarios"]]
+        choices = {number: choice for number, choice in enumerate(scenarios) if number not in done}
         if done:
-            say(f"{out} already holds {len(done):,} of its {len(manifest['scenarios']):,} scenarios")
-        if choices:
-            with _pool(request.planner, len(choices), batch_size, workers, scheduler) as pool:
-                batches = _batches(choices, batch_size, request.planner, pool)
-                _drive(_setup(request, store, manifest["split"].get("benchmark")), out, batches, pool, len(done))
+            say(f"{out} already holds {len(done):,} of its {len(scenarios):,} scenarios")
+        doubted = bool(done) and request.planner.kind == "custom"
+        if choices or doubted:
+            setup = _setup(request, store, manifest["split"].get("benchmark"))
+            with _pool(request.planner, len(choices) or 1, batch_size, workers, scheduler) as pool:
+                if doubted:
+                    require_same_driving(setup, out, scenarios, pool)
+                _drive(setup, out, _batches(choices, batch_size, request.planner, pool), pool, len(done))
         with progress("writing the result"):
             outcomes = [outcome for outcome, _ in read_parts(out)]
             _write_maps(store, outcomes, out / MAPS)
@@ -175,6 +180,7 @@ def _pool(
     else:  # each process has only its share of the cores, so none may be idle
         workers = min(workers or min(worthwhile, core_count()), -(-scenarios // batch_size))
     with ExitStack() as running:
+        running.callback(release)
         if scheduler is None and built_in and worthwhile == 1 and workers > 1:
             threads = ThreadPoolExecutor(workers)
             running.callback(threads.shutdown, cancel_futures=True)
@@ -212,13 +218,10 @@ def _setup(request: Request, store: Store, benchmark: str | None) -> Setup:
 
 def _drive(setup: Setup, out: Path, batches: list[dict[int, Choice]], pool: Pool, done: int) -> None:
     make_folder(out / PARTS)
-    try:
-        with progress("driving", done + sum(map(len, batches)), unit="scenarios", done=done) as bar:
-            for batch, part in zip(batches, pool.map(partial(run_batch, setup), batches), strict=True):
-                write_atomically(out / PARTS / f"{min(batch):07}.zip", part)
-                bar.advance(len(batch))
-    finally:
-        release()
+    with progress("driving", done + sum(map(len, batches)), unit="scenarios", done=done) as bar:
+        for batch, part in zip(batches, pool.map(partial(run_batch, setup), batches), strict=True):
+            write_atomically(out / PARTS / f"{min(batch):07}.zip", part)
+            bar.advance(len(batch))
 
 
 def _write_maps(store: Store, outcomes: Sequence[Outcome], path: Path) -> None:

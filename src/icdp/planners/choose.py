@@ -1,25 +1,20 @@
 """From what a user calls a planner to something that can be recorded, sent to a worker and built there."""
 
-import hashlib
-import inspect
-import pickle
 import re
-import sys
-import threading
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from icdp.errors import IcdpError, unknown
 from icdp.model.checkpoint import describe, find_checkpoint
 from icdp.planners.custom import batched
 from icdp.planners.exported import ExportedPlanner
+from icdp.planners.guard import Guarded
 from icdp.planners.refine import RefinedPlanner, not_refinable
+from icdp.planners.user_code import find_class, fingerprint
 from icdp.scene.vehicle import Vehicle
 from icdp.sim.planner import BatchPlanner
 
@@ -30,7 +25,6 @@ BUILT_IN = {
     "pdm-closed": "icdp.planners.pdm:PdmClosedPlanner",
 }
 _CLASS_NAME = re.compile(r"([\w.]+|.+\.py):(\w+)")
-_importing = threading.RLock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +45,7 @@ class PlannerSpec:
 def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
     """`planner` is a built-in name, a run, a checkpoint, an export, "module:Class", or a Python class or object."""
     if not isinstance(planner, str | Path):
-        return _custom(planner, partial(batched, planner))
+        return _custom(planner, partial(_guarded, planner))
     if isinstance(planner, str) and (name := planner.lower().replace("_", "-")) in (LOG, *BUILT_IN):
         return PlannerSpec(name=name, kind="built-in", make=partial(_built_in, name), batch_size=32)
     path = Path(planner).expanduser()
@@ -60,7 +54,7 @@ def choose_planner(planner: Any, device: str | None = None) -> PlannerSpec:
         if module.endswith(".py") and not Path(module).is_file():
             raise IcdpError(f"there is no file {module}")
         place = (Path(module).resolve().parent, Path(module).stem) if module.endswith(".py") else (Path.cwd(), module)
-        return _custom(_find_class(*place, name), partial(_named_class, *place, name), str(planner))
+        return _custom(find_class(*place, name), partial(_named_class, *place, name), str(planner))
     if path.suffix == ".py":
         raise IcdpError(f"{planner} names no class; give it as {planner}:Class")
     if not path.exists() and isinstance(planner, str) and re.fullmatch(r"[\w-]+", planner):
@@ -157,59 +151,13 @@ def _custom(planner: Any, make: Callable[[], BatchPlanner], name: str | None = N
         make=make,
         batch_size=64 if batches else 4,
         lock_step=batches,
-        weights_hash=_fingerprint(planner, kind),
+        weights_hash=fingerprint(planner, kind),
     )
 
 
-def _fingerprint(planner: Any, kind: type) -> str:
-    """A hash of the class's source files, of the file that `weights` names, and of an object's state."""
-    digest = hashlib.sha256(kind.__qualname__.encode())
-    try:
-        own = [base for base in kind.__mro__ if base.__module__ not in sys.stdlib_module_names]
-        files = [Path(inspect.getfile(base)) for base in own]
-        if isinstance(weights := getattr(planner, "weights", None), str | Path):
-            files.append(Path(weights))
-        for path in files:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        if planner is not kind:
-            digest.update(pickle.dumps(planner))
-    except (OSError, TypeError, AttributeError, pickle.PicklingError):
-        return uuid.uuid4().hex[:16]  # nothing can show that it is the same planner next time, so it never resumes
-    return digest.hexdigest()[:16]
-
-
-def _find_class(folder: Path, module: str, name: str) -> type:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    invalidate_caches()
-    try:
-        classes = dict(inspect.getmembers(_import(folder, module), inspect.isclass))
-    except Exception as error:
-        raise IcdpError(f"cannot import {module} from {folder}: {type(error).__name__}: {error}") from error
-    if name not in classes:
-        raise unknown(f"class in {module},", name, classes)
-    return classes[name]
-
-
-def _import(folder: Path, module: str) -> ModuleType:
-    """A file in the folder is read as it is now, though Python may hold an older one or another of its name."""
-    path = folder / f"{module}.py"
-    if not path.is_file():
-        return import_module(module)
-    source = path.read_bytes()
-    name = f"{module.replace('.', '_')}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
-    with _importing:
-        if name not in sys.modules:
-            sys.modules[name] = fresh = ModuleType(name)
-            fresh.__file__ = str(path)
-            try:
-                exec(compile(source, path, "exec"), vars(fresh))
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return sys.modules[name]
-
-
 def _named_class(folder: Path, module: str, name: str) -> BatchPlanner:
-    return batched(_find_class(folder, module, name))
+    return _guarded(find_class(folder, module, name))
+
+
+def _guarded(planner: Any) -> BatchPlanner:
+    return Guarded(batched(planner))

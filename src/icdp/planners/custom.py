@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from icdp.errors import IcdpError
 from icdp.features.frame import to_world
+from icdp.planners.user_code import weight_files
 from icdp.scene.geometry import measured_line, nearest_edge, point_at, project
 from icdp.scene.log import VX
 from icdp.scene.map import centre_line, linked
@@ -18,7 +19,6 @@ from icdp.scene.traffic import KINDS, STEP_US, Traffic
 from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans, what_was_raised
 
 MOST_POSES = 600
-FARTHEST_START_M = 100.0  # a plan that starts farther from the ego is taken to be in the wrong frame
 
 OBJECT = np.dtype(
     [("track", "i4"), ("kind", "U14")] + [(name, "f8") for name in ("x", "y", "heading", "length", "width", "vx", "vy")]
@@ -112,12 +112,14 @@ class OneByOne(BatchPlanner):
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._planners = [make()]
-        self._used = False
+        self._used, self._weights = False, _weight_stamps(self._planners[0])
 
     def start(self, missions: Sequence[Mission]) -> None:
         resets = hasattr(self._planners[0], "start")
         kept = self._planners[: len(missions)] if resets or not self._used else []
         self._planners = kept + [self._make() for _ in missions[len(kept) :]]
+        if any(_weight_stamps(planner) != self._weights for planner in self._planners[len(kept) :]):
+            raise IcdpError("its weights were replaced while it was being scored; score a copy that stays as it is")
         self._missions, self._used = missions, True
         if resets:
             for planner, mission in zip(self._planners, missions, strict=True):
@@ -139,17 +141,15 @@ class OneByOne(BatchPlanner):
         return Plans(observations.time_us[:, None] + STEP_US * np.arange(counts.max()), poses, counts, failures)
 
     def _future(self, row: int, observations: Observations) -> np.ndarray:
+        traffic = observations.traffic[row]
         situation = Situation(
             mission=self._missions[row],
             step=observations.step,
             time_us=int(observations.time_us[row]),
             history=observations.ego[row].copy(),
-            traffic=_read_only(observations.traffic[row], observations.now),
+            traffic=traffic._replace(frames=traffic.frames[: observations.now + 1]),
         )
-        future = _as_poses(self._planners[row].plan(situation))
-        if (gap := np.hypot(*(future[0, :2] - observations.ego[row, -1, :2]))) > FARTHEST_START_M:
-            raise _Malformed(f"it starts {gap:,.0f} m from the ego; situation.to_world(poses) gives world coordinates")
-        return future
+        return _as_poses(self._planners[row].plan(situation))
 
 
 def batched(planner: Any) -> BatchPlanner:
@@ -159,6 +159,10 @@ def batched(planner: Any) -> BatchPlanner:
         return make() if BatchPlanner in kind.__mro__ else OneByOne(make)
     except Exception as error:
         raise IcdpError(f"{kind.__qualname__}() raised {type(error).__name__}: {error}") from error
+
+
+def _weight_stamps(planner: Any) -> list[int]:
+    return [path.stat().st_mtime_ns for path in weight_files(planner)]
 
 
 def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:
@@ -180,11 +184,3 @@ def _as_poses(plan: Any) -> np.ndarray:
         found = "None" if plan is None else f"shape {list(poses.shape)}"
         raise _Malformed(f"got {found}; give 1 to {MOST_POSES} rows of x, y and heading")
     return poses
-
-
-def _read_only(traffic: Traffic, now: int) -> Traffic:
-    """The frames so far. The score is worked out from the same arrays, so a planner must not change them."""
-    views = Traffic(traffic.frames[: now + 1], *(array.view() for array in traffic[1:]))
-    for view in views:
-        view.flags.writeable = False
-    return views

@@ -38,6 +38,7 @@ class Run:
     degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
     refined: bool = False
     seed: int | None = None  # of its training
+    custom_seed: int | None = None  # of its evaluation, if the planner is a user's own
     origin: Path | None = None  # the folder of its checkpoint
     weights_hash: str | None = None
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
@@ -103,6 +104,7 @@ def run_of(result: Result, root: Path) -> Run:
         degradation=degradation,
         refined=settings.get("refine", False),
         seed=planner.get("seed"),
+        custom_seed=settings["seed"] if planner["kind"] == "custom" else None,
         origin=Path(planner["checkpoint"]).parent if "checkpoint" in planner else None,
         weights_hash=planner["weights_hash"],
         facts=_facts(result.summary),
@@ -130,7 +132,8 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     for given, run in runs:
         name = f"refined {given}" if given and run.refined and "refine" not in given.lower() else given
         groups[name or (run.recipe, *run.degradation.items())].append(run)
-    groups = dict(part for key, own in groups.items() for part in _by_training(key, own))
+    for divided in (_by_training, _by_driving):
+        groups = dict(part for key, own in groups.items() for part in divided(key, own))
     names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
     places = [key if isinstance(key, str) else own[0].label for key, own in groups.items()]
     names = _told_apart(names, places)
@@ -150,6 +153,15 @@ def _by_training(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Ru
         return [(key, runs)]
     origins = dict.fromkeys(run.origin for run in runs)
     return [((key, origin), [run for run in runs if run.origin == origin]) for origin in origins]
+
+
+def _by_driving(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Run]]]:
+    """If a user's planner scored differently under one hash and seed, something that it reads had changed."""
+    own = [run for run in runs if run.custom_seed is not None]
+    pairs = ((a.outcomes, b.outcomes) for a, b in combinations(own, 2) if a.custom_seed == b.custom_seed)
+    if isinstance(key, str) or all(abs(a[k].score - b[k].score) < 1e-4 for a, b in pairs for k in a.keys() & b.keys()):
+        return [(key, runs)]
+    return [((key, run.source), [run]) for run in runs]
 
 
 def _name(runs: Sequence[Run]) -> str:

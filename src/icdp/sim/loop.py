@@ -15,7 +15,7 @@ from icdp.scene.vehicle import Vehicle
 from icdp.sim.controller import delayed, move, track
 from icdp.sim.ego import STATE_SIZE, ego_box, full_states
 from icdp.sim.exits import Exits
-from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans, what_was_raised
+from icdp.sim.planner import BatchPlanner, Mission, Observations, Plans, checked_copy, what_was_raised
 from icdp.sim.reactive import Reactive
 from icdp.sim.replay import Replay
 
@@ -102,7 +102,7 @@ class _Batch:
             try:
                 if not self.plans:
                     planner.start([mission_of(scenario, seed) for scenario in self.scenarios])
-                plans = _own_copy(planner.plan(self.observe(active)), len(active))
+                plans = checked_copy(planner.plan(self.observe(active)), len(active))
             except Exception as error:
                 return what_was_raised(error)
             self.follow(plans, active)
@@ -162,16 +162,6 @@ class _Batch:
 def _trimmed(traffic: Traffic, frames: int) -> Traffic:
     boxes, lights = (traffic.frames[name][frames - 1, 1] for name in ("boxes", "lights"))
     return Traffic(traffic.frames[:frames], traffic.boxes[:boxes], traffic.lights[:lights], traffic.kinds)
-
-
-def _own_copy(plans: Plans, size: int) -> Plans:
-    """Kernels do not check bounds, and a planner may use its arrays again."""
-    time_us, counts = (np.asarray(array).astype(np.int64, "C", "same_kind") for array in (plans.time_us, plans.counts))
-    poses = np.array(plans.poses, np.float64, order="C")
-    if time_us.ndim != 2 or len(time_us) != size or poses.shape != (*time_us.shape, 3) or counts.shape != (size,):
-        shapes = f"times {time_us.shape}, poses {poses.shape} and counts {counts.shape}"
-        raise ValueError(f"plans have {shapes}; they must be ({size}, J), ({size}, J, 3) and ({size},)")
-    return Plans(time_us, poses, counts, dict(plans.failures))
 
 
 @kernel

@@ -60,6 +60,18 @@ def plans_from_now(observations: Observations, future: np.ndarray) -> Plans:
     return Plans(time_us, poses, np.full(len(poses), poses.shape[1]))
 
 
+def checked_copy(plans: Plans, size: int) -> Plans:
+    """Kernels do not check bounds, and a planner may use its arrays again."""
+    if not isinstance(plans, Plans):
+        raise TypeError(f"plan returned a {type(plans).__name__}; give Plans, as plans_from_now makes from world poses")
+    time_us, counts = (np.asarray(array).astype(np.int64, "C", "same_kind") for array in (plans.time_us, plans.counts))
+    poses = np.array(plans.poses, np.float64, order="C")
+    if time_us.ndim != 2 or len(time_us) != size or poses.shape != (*time_us.shape, 3) or counts.shape != (size,):
+        shapes = f"times {time_us.shape}, poses {poses.shape} and counts {counts.shape}"
+        raise ValueError(f"plans have {shapes}; they must be ({size}, J), ({size}, J, 3) and ({size},)")
+    return Plans(time_us, poses, counts, dict(plans.failures))
+
+
 class BatchPlanner(Protocol):
     def start(self, missions: Sequence[Mission]) -> None:
         """Forget the last batch and get ready for this one."""

@@ -83,7 +83,7 @@ class Loop:
         if skipped == len(pending) > 1:
             raise IcdpError(
                 f"every loss up to update {last:,} since {last - skipped:,} was not finite, so none was applied. "
-                "Earlier checkpoints are whole; start from one with --init and a lower learning rate or gain"
+                "Train again with a lower learning rate or gain, afresh or with --init from before the loss rose"
             )
         if skipped:
             warn(f"skipped {skipped} of the {len(pending)} updates before {last:,}: their loss was not finite")
