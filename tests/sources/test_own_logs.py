@@ -103,14 +103,14 @@ def test_times_may_be_iso_dates(tmp_path, zone, separator, hours):
 
 def test_types_have_synonyms_and_only_vehicles_need_a_heading(tmp_path):
     labels = ("Truck", "person", "CYCLIST", "static object")
-    others = [row for i, label in enumerate(labels) for row in on_bend(str(i), ticks(2), offset=9, type=label)]
+    others = [row for i, label in enumerate(labels) for row in on_bend(str(i), ticks(2), speed=1, type=label)]
     log, _ = read(tmp_path, bend_drive() + [row | {"heading": ""} if row["track"] == "1" else row for row in others])
     assert log.traffic.kinds[:4].tolist() == [VEHICLE, PEDESTRIAN, BICYCLE, GENERIC_OBJECT]
 
 
 def test_what_is_on_another_level_is_ignored_and_a_hill_is_not(tmp_path):
     bridge, hill = on_bend("bridge", ticks(20), start=2, z=6), on_bend("hill", ticks(20), start=80, z=6)
-    log, _ = read(tmp_path / "ego", on_bend("ego", ticks(20), z=0) + bridge + hill)
+    log, _ = read(tmp_path / "ego", bend_drive(z=0) + bridge + hill)
     assert (len(boxes_of(log, "bridge")[0]), len(boxes_of(log, "hill")[0])) == (0, 201)
     log, _ = read(tmp_path / "drone", on_bend("car", ticks(20), z=0) + bridge + hill)
     assert log.track_names[log.drivers["track"]].tolist() == [b"hill"]
@@ -187,6 +187,7 @@ MISTAKES = {
     "goes up by 100 from row to row, which looks like milliseconds": {"tracks": scaled(DRIVE, 1000, "time")},
     "a time of .* looks like milliseconds": {"tracks": changed(DRIVE, time=lambda r: 1.7e12 + r["time"] * 1000)},
     "looks like frame numbers": {"tracks": scaled(DRIVE, 10, "time")},
+    "by 1 from row to row, which is too slow": {"tracks": changed(DRIVE, time=lambda r: 1.7e9 + r["time"] * 10)},
     "ISO dates like": {"tracks": changed(DRIVE, time=lambda r: f"01/02/2026 10:00:{r['time']:04.1f}")},
     "vx and vy look like km/h": {"tracks": scaled(DRIVE, 3.6, "vx", "vy")},
     "give them along the world's x and y": {"tracks": changed(DRIVE, vx=lambda r: 12, vy=lambda r: 0)},
@@ -204,6 +205,11 @@ MISTAKES = {
     "y has no value in data row 403": {"tracks": [*DRIVE, DRIVE[-1] | {"y": ""}]},
     "no column width": {"lanes": [{"lane": 1, "x": 0, "y": 0, "breadth": WIDTH}]},
     "successors names 'up'": {"lanes": bend_lanes(successors="up")},
+    "successors looks like predecessors: lane 'left-b' names 'left-a'": {
+        "lanes": changed(LANES, successors=lambda r: r["lane"].replace("-b", "-a") * r["lane"].endswith("b"))
+    },
+    "lanes.csv: x and y of lane 'left-a' double back": {"lanes": np.random.default_rng(0).permutation(LANES).tolist()},
+    "the ego has length 14.8 and width 6.23 on lanes 3.5 m": {"tracks": scaled(DRIVE, 3.28, "length", "width")},
     "lane 'dot' has no length": {"lanes": [*LANES, LANES[0] | {"lane": "dot"}]},
     "lights.csv: lane '7' is not in the map": {"lights": [{"time": 0, "lane": 7, "state": "red"}]},
     "tags.csv: unknown tag 'Exlcude'; did you mean 'exclude'": {"tags": [{"start": 1, "end": 2, "tag": "Exlcude"}]},
@@ -215,6 +221,13 @@ MISTAKES = {
 def test_a_likely_mistake_is_named(tmp_path, message):
     with pytest.raises(IcdpError, match=message):
         read(tmp_path, **MISTAKES[message])
+
+
+def test_nor_are_a_mines_trucks_on_its_wide_lanes_or_a_noisy_survey(tmp_path):
+    trucks, wide = scaled(DRIVE, 3.28, "length", "width"), scaled(LANES, 4, "width")
+    assert len(read(tmp_path / "mine", trucks, wide)[0].windows) == 1
+    stepping_back = [*LANES[:9], LANES[8] | {"x": LANES[8]["x"] - 1}, *LANES[9:]]
+    assert len(read(tmp_path / "survey", lanes=stepping_back)[0].windows) == 1
 
 
 def test_unwrapped_headings_and_noise_are_no_mistake(tmp_path):

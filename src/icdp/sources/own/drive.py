@@ -16,7 +16,9 @@ from icdp.sources.cells import seconds, text
 from icdp.sources.drivers import EXCLUDE, Tag, build_log
 from icdp.sources.levels import near_other_level, off_level
 from icdp.sources.own.clock import TOLERANCE_US, on_clock
+from icdp.sources.own.kinds import with_travellers_typed
 from icdp.sources.own.mistakes import check_on_map, checked_motion
+from icdp.sources.own.others import check_others_on_level
 from icdp.sources.own.rows import keyword, microseconds, read_rows
 from icdp.sources.tables import MOST_ROWS, Table, blaming, read_table
 from icdp.sources.tracks import POSITION, Tracks
@@ -65,10 +67,12 @@ def _read_tracks(path: Path, map: Map) -> tuple[Tracks, int | None]:
     with blaming(path):
         checked_motion(rows)
         check_on_map(rows, map)
+        rows, notes = with_travellers_typed(rows)
         tracks, source = on_clock(rows)
         if not len(source):
             raise IcdpError("no track has two rows in a row")
-    return tracks if rows.z is None else _on_one_level(tracks, rows.z[source], rows.ego), rows.ego
+        tracks = tracks if rows.z is None else _on_one_level(tracks, rows.z[source], rows.ego)
+    return replace(tracks, notes=tracks.notes | notes), rows.ego
 
 
 def _on_one_level(tracks: Tracks, z: np.ndarray, ego: int | None) -> Tracks:
@@ -78,6 +82,7 @@ def _on_one_level(tracks: Tracks, z: np.ndarray, ego: int | None) -> Tracks:
         notes = {"frames of vehicles not driven: traffic passes on another level": int(crossing.sum())}
         return replace(tracks.barring(crossing), notes=notes)
     away = off_level(points, tracks.frame, tracks.track == ego)
+    check_others_on_level(tracks, z, away, ego)
     return replace(tracks.rows(~away), notes={"boxes on another level left out": int(away.sum())})
 
 

@@ -14,7 +14,7 @@ from icdp.scene.map import Map
 from icdp.sources import lanelet2
 from icdp.sources.cells import number, text
 from icdp.sources.lane_map import map_from_lanes
-from icdp.sources.lanes import SHORTEST_EDGE_M, Lane, arcs, lane_around
+from icdp.sources.lanes import CENTRE_XY, SHORTEST_EDGE_M, Lane, arcs, lane_around, unit
 from icdp.sources.own.drive import DriveFiles, read_lights
 from icdp.sources.own.limits import settle_limits
 from icdp.sources.own.mistakes import looks_like_degrees
@@ -22,6 +22,7 @@ from icdp.sources.tables import Table, blaming, read_table
 
 WIDEST_LANE_M = 30.0
 HIGHEST_LIMIT = 45.0  # m/s; 50 and above are town limits in km/h
+DOUBLING_BACK = -0.94  # the cosine of a turn of 160 degrees
 
 
 def read_map(path: Path, drives: Sequence[DriveFiles]) -> Map:
@@ -57,9 +58,37 @@ def _read_lanes(path: Path) -> list[Lane]:
         for name, rows, successors in zip(names.tolist(), groups, _successors(table, names, groups), strict=True):
             if arcs(points[rows])[-1] <= SHORTEST_EDGE_M:
                 raise IcdpError(f"lane {name!r} has no length; it needs at least two different points")
+            _check_order(name, points[rows, :2], width[rows], rows)
             details = {"successors": successors, "speed_limit": np.fmax.reduce(limit[rows]) or np.nan}
             lanes.append(lane_around(lane_id(name), points[rows], width[rows], **details))
+        _check_links(lanes, names)
         return lanes
+
+
+def _check_order(name: str, points: np.ndarray, width: np.ndarray, rows: np.ndarray) -> None:
+    """A survey's noise also steps back, but not by a lane's width."""
+    steps = np.diff(points, axis=0)
+    long = np.hypot(*steps.T) > width[1:]
+    back = long[:-1] & long[1:] & ((unit(steps[:-1]) * unit(steps[1:])).sum(axis=1) < DOUBLING_BACK)
+    if back.any():
+        raise IcdpError(
+            f"x and y of lane {name!r} double back in data row {rows[back.argmax() + 1] + 1}; "
+            "list each lane's points in driving order"
+        )
+
+
+def _check_links(lanes: Sequence[Lane], names: np.ndarray) -> None:
+    row_of = {lane.id: row for row, lane in enumerate(lanes)}
+    links = [(row, row_of[id]) for row, lane in enumerate(lanes) for id in lane.successors or ()]
+    source, target = np.array(links, int).reshape(-1, 2).T
+    start, end = (np.array([lane.ribbon[at, CENTRE_XY] for lane in lanes]) for at in (0, -1))
+    behind = (np.hypot(*(end[target] - start[source]).T) < 1) & (np.hypot(*(start[target] - end[source]).T) > 3)
+    if behind.sum() > len(links) / 4:
+        lane, named = names[list(links[behind.argmax()])].tolist()
+        raise IcdpError(
+            f"successors looks like predecessors: lane {lane!r} names {named!r}, which ends where it starts; "
+            "name the lanes that each leads to, and list its points in driving order"
+        )
 
 
 def _check(points: np.ndarray, width: np.ndarray, limit: np.ndarray) -> None:

@@ -39,6 +39,15 @@ class Rows:
     state: np.ndarray  # [N, 7] as in `Tracks`
     z: np.ndarray | None  # [N]
 
+    def steps_us(self, chosen: np.ndarray) -> np.ndarray:
+        """The time since the track's last row, for each of the `chosen` [N] that has one."""
+        return np.diff(self.time_us)[(np.diff(self.track) == 0) & chosen[1:]]
+
+    def ego_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The ego's next row at the time of each, or else its last."""
+        ego = np.flatnonzero(self.track == self.ego)
+        return ego[np.searchsorted(self.time_us[ego[:-1]], self.time_us[rows])]
+
 
 def read_rows(path: Path) -> Rows:
     rows = _sorted_rows(path)
@@ -71,6 +80,10 @@ def microseconds(time: np.ndarray) -> np.ndarray:
         unit = "milliseconds" if largest < 1e14 else "microseconds" if largest < 1e17 else "nanoseconds"
         raise IcdpError(f"a time of {largest:.0f} looks like {unit}; give seconds or ISO dates")
     return np.round(time * 1e6).astype(np.int64)
+
+
+def sample(indices: np.ndarray, most: int = 200_000) -> np.ndarray:
+    return indices[:: len(indices) // most + 1]
 
 
 def keyword(label: str) -> str:
