@@ -10,11 +10,11 @@ from typing import Any
 
 from icdp.errors import IcdpError, unknown
 from icdp.files import read_manifest
-from icdp.progress import progress
+from icdp.progress import progress, warn
 from icdp.sources.discovery import discover, with_any_vehicle
 from icdp.sources.intake import Intake, Outcome
 from icdp.sources.job import LogJob
-from icdp.sources.own.memory import as_folder
+from icdp.sources.own.memory import as_folder, named_as_given
 from icdp.sources.role_list import chosen_roles, read_role_list
 from icdp.sources.summary import nothing_stored, summarise
 from icdp.store.index import Index
@@ -45,12 +45,13 @@ def ingest(
     store, patterns = Path(out).expanduser(), [remove] if isinstance(remove, str) else remove
     listed = read_role_list(roles) if roles else []
     with ExitStack() as stack:
+        outcome, tables = Outcome(store=store), None
         if isinstance(paths, Mapping):
-            paths = stack.enter_context(as_folder(paths, store))
+            paths = tables = stack.enter_context(as_folder(paths, store, outcome.failed))
         with progress("finding logs"):
             jobs, unreadable = discover(_roots(paths, needed=not patterns), _absolute(maps) if maps else None)
         jobs = list(with_any_vehicle(jobs)) if any_vehicle else jobs
-        outcome = Outcome(store=store, failed={str(item.file): item.cause for item in unreadable})
+        outcome.failed |= {str(item.file): item.cause for item in unreadable}
         if patterns:
             read_manifest(store / MANIFEST, "store", VERSION)
         elif not jobs:
@@ -63,9 +64,11 @@ def ingest(
             outcome.removed = _matching(writer.index, patterns)
             writer.remove(outcome.removed)
         Intake(writer=writer, pool=pool, outcome=outcome, roles=assigned, replace=replace, thin=thin).run(jobs)
+        if tables:
+            outcome.failed = {name: named_as_given(cause, tables) for name, cause in outcome.failed.items()}
         found = {str(path) for job in jobs for path in (*job.files, *job.files[0].parents)}
         writer.skip(outcome.failed, mended=found)
-    if not (outcome.added or outcome.replaced or outcome.unchanged or outcome.removed):
+    if outcome.failed and not (outcome.added or outcome.replaced or outcome.unchanged or outcome.removed):
         raise nothing_stored(outcome)
     summarise(writer.index, outcome)
     return outcome
@@ -101,7 +104,9 @@ def _matching(index: Index, patterns: Sequence[str]) -> list[str]:
     logs: set[str] = set()
     for pattern in patterns:
         names = [pattern] if pattern in logs_of else fnmatch.filter(logs_of, pattern)
-        if not names:
+        if not names and index.finished:
             raise unknown("log or drive", pattern, logs_of)
+        if not names:  # a removal unlists its logs first, and may be stopped while it frees their space
+            warn(f"nothing in the store matches {pattern!r}; the ingest that was stopped may have removed it")
         logs.update(*(logs_of[name] for name in names))
     return sorted(logs)

@@ -40,7 +40,7 @@ def describe_logs(index: Index, outcome: Outcome) -> None:
     for line in _failures(outcome):
         warn(f"left out {line}")
     counts = {what: len(names) for what, names in vars(outcome).items() if names and what != "store"}
-    say(f"{outcome.store}: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()))
+    say(f"{outcome.store}: " + (", ".join(f"{count:,} {what}" for what, count in counts.items()) or "finished"))
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]
         hours, scenarios = sum(log.seconds for log in logs) / 3600, sum(log.scenarios for log in logs)

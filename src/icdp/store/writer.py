@@ -16,6 +16,7 @@ from icdp.files import claim_folder, read_manifest, write_atomically, write_json
 from icdp.progress import say
 from icdp.scene.log import Log
 from icdp.scene.map import Map
+from icdp.scene.traffic import STEP_US
 from icdp.store.index import INDEX, NOT_REACHED, Entry, LogEntry, MapEntry, entry_line, read_index
 from icdp.store.reader import MANIFEST, VERSION, require_present
 from icdp.store.records import encode_log, encode_map, record_digest
@@ -39,7 +40,7 @@ def map_record(name: str, map: Map, **facts: Any) -> Record:
 
 
 def log_record(log: Log, role: str, **facts: Any) -> Record:
-    content, time_us = encode_log(log), log.traffic.frames["time_us"]
+    content = encode_log(log)
     entry = LogEntry(
         name=log.name,
         **_measure(content),
@@ -47,13 +48,19 @@ def log_record(log: Log, role: str, **facts: Any) -> Record:
         role=role,
         source=log.source,
         map_name=log.map_name,
-        seconds=int(time_us[-1] - time_us[0]) / 1e6,
+        seconds=_seconds(log),
         boxes=len(log.traffic.boxes),
         scenarios=len(log.windows),
         positions=len(log.states),
         **facts,
     )
     return Record(entry, content)
+
+
+def _seconds(log: Log) -> float:
+    """An own log may hold gaps of any length, which do not count."""
+    steps = np.diff(log.traffic.frames["time_us"])
+    return int(steps[steps <= STEP_US].sum() if log.source == "own" else steps.sum()) / 1e6
 
 
 def _measure(content: bytes) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from icdp.sources.own.roads import read_map
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 UNREAD_ENDINGS = r"\.(xlsx?|ods|txt|feather|[ct]sv\.(txt|gz|xz|bz2|zst|zip))"
+MISNAMED = {"tracks": "track", "lights": "light|traffic[-_ ]?(light|signal)s?", "tags": "tag"}
 
 
 def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadable]:
@@ -30,6 +31,19 @@ def find(files: Sequence[Path], maps: Path | None) -> Iterator[LogJob | Unreadab
                 yield Unreadable(file, str(error))
     for map_file, drives in drives_on.items():
         yield from _jobs(map_file, drives)
+    yield from _without_tracks(files, {drive.tracks.parent.parent for drives in drives_on.values() for drive in drives})
+
+
+def _without_tracks(files: Sequence[Path], fleets: set[Path]) -> Iterator[Unreadable]:
+    """Folders among the drives that hold a drive's other tables, or a misnamed one."""
+    among = [file for file in files if file.parent.parent in fleets] if fleets else []
+    found = {file.parent for file in among if _is_table(file, "tracks") or _is_unread_table(file, "tracks")}
+    for file in among:
+        if file.parent not in found and any(_is_table(file, name) or _is_misnamed(file, name) for name in MISNAMED):
+            found.add(file.parent)
+            yield Unreadable(
+                file.parent, f"it holds {file.name} but no tracks.csv or tracks.parquet; add or rename one"
+            )
 
 
 def _jobs(map_file: Path, drives: list[DriveFiles]) -> Iterator[LogJob]:
@@ -53,6 +67,12 @@ def _is_unread_table(file: Path, name: str) -> bool:
     return bool(re.fullmatch(name + UNREAD_ENDINGS, file.name.lower()))
 
 
+def _is_misnamed(file: Path, name: str) -> bool:
+    return (
+        name in MISNAMED and file.suffix.lower() in SUFFIXES and bool(re.fullmatch(MISNAMED[name], file.stem.lower()))
+    )
+
+
 def _only(files: list[Path]) -> Path | None:
     if len(files) > 1:
         raise IcdpError(f"{files[0].parent} holds both {files[0].name} and {files[1].name}; keep one")
@@ -64,6 +84,8 @@ def _table(listing: list[Path], name: str) -> Path | None:
     table = _only([file for file in listing if _is_table(file, name)])
     if table is None and (unread := [file for file in listing if _is_unread_table(file, name)]):
         raise IcdpError(f"{unread[0]} is in a format that icdp does not read; save it as {name}.csv or {name}.parquet")
+    if table is None and (misnamed := [file for file in listing if _is_misnamed(file, name)]):
+        raise IcdpError(f"{misnamed[0]} would not be read; name it {name}{misnamed[0].suffix}, or move it away")
     return table
 
 
