@@ -79,7 +79,10 @@ def worker_pool(workers: int, scheduler: str | None = None) -> Iterator[Pool]:
     elif workers == 1:
         yield Pool(None, lambda: 1)
     else:
-        executor = ProcessPoolExecutor(workers, _Context(), _start_worker, (workers,))
+        try:
+            executor = ProcessPoolExecutor(workers, _Context(), _start_worker, (workers,))
+        except OSError as error:
+            raise IcdpError(f"cannot start worker processes ({error.strerror}); try --workers 1") from error
         try:
             yield Pool(executor, lambda: workers)
         finally:

@@ -96,10 +96,14 @@ def test_so_is_a_standing_ego(tmp_path):
 
 
 @pytest.mark.parametrize(("length", "kind"), [(4.5, VEHICLE), (1.8, BICYCLE), (0.6, PEDESTRIAN)])
-def test_an_unknown_track_that_travels_is_not_static(tmp_path, length, kind):
-    log = read(tmp_path, changed(LEAD, lambda row: {"type": "unknown", "length": length, "width": 0.6, "heading": ""}))
-    assert log.traffic.kinds.tolist() == [VEHICLE, kind] and log.notes[TRAVELLING] == 1
-    assert np.hypot(*boxes_of(log, "lead")[1][:, 5:].T) == pytest.approx(SPEED, abs=0.01)
+def test_an_unknown_track_is_static_only_until_it_has_travelled(tmp_path, length, kind):
+    unknown = {"track": "blob", "type": "unknown", "length": length, "width": 0.6, "heading": ""}
+    log = read(tmp_path, changed(LEAD, lambda row: unknown))
+    assert log.traffic.kinds.tolist() == [GENERIC_OBJECT, kind, VEHICLE] and log.notes[TRAVELLING] == 1
+    assert log.drivers["track"].tolist() == [2]
+    before, after = (log.traffic.boxes[log.traffic.boxes["track"] == track] for track in (0, 1))
+    assert len(before) in (4, 5) and len(after) > 480  # 5 m take 0.42 s
+    assert np.hypot(after["vx"], after["vy"]) == pytest.approx(SPEED, abs=0.01)
 
 
 def test_one_that_jitters_or_jumps_is(tmp_path):

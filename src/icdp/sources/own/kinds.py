@@ -18,21 +18,30 @@ SHORTEST_VEHICLE_M, SHORTEST_BICYCLE_M = 2.5, 1.2
 
 
 def with_travellers_typed(rows: Rows) -> tuple[Rows, dict[str, int]]:
-    kinds, bounds = rows.kinds.copy(), np.searchsorted(rows.track, np.arange(len(rows.kinds) + 1))
-    for track in np.flatnonzero((kinds == GENERIC_OBJECT) & (np.diff(bounds) > 3)):
+    """Each goes on as a new track from the row that shows it. Retyping its earlier rows would reveal the future."""
+    bounds, begins = np.searchsorted(rows.track, np.arange(len(rows.kinds) + 1)), np.zeros(len(rows.track), bool)
+    for track in np.flatnonzero((rows.kinds == GENERIC_OBJECT) & (np.arange(len(rows.kinds)) != rows.ego)):
         own = slice(bounds[track], bounds[track + 1])
-        if _travels(rows.state[own], rows.time_us[own]):
-            size = np.median(rows.state[own, SIZE].max(axis=1))
-            kinds[track] = (
-                VEHICLE if size >= SHORTEST_VEHICLE_M else BICYCLE if size >= SHORTEST_BICYCLE_M else PEDESTRIAN
-            )
-    return replace(rows, kinds=kinds), {TRAVELLING: int((kinds != rows.kinds).sum())}
+        begins[own][1:][np.flatnonzero(_has_travelled(rows.state[own], rows.time_us[own]))[:1]] = True
+    if not begins.any():
+        return rows, {}
+    split, size = rows.track[begins], rows.state[begins][:, SIZE].max(axis=1)
+    kinds = np.select([size >= SHORTEST_VEHICLE_M, size >= SHORTEST_BICYCLE_M], [VEHICLE, BICYCLE], PEDESTRIAN)
+    return replace(
+        rows,
+        names=np.insert(rows.names, split + 1, rows.names[split]),
+        kinds=np.insert(rows.kinds, split + 1, kinds),
+        ego=rows.ego and rows.ego + int((split < rows.ego).sum()),
+        track=rows.track + np.cumsum(begins, dtype=rows.track.dtype),
+    ), {TRAVELLING: len(split)}
 
 
-def _travels(state: np.ndarray, time_us: np.ndarray) -> bool:
-    """A standing box's centre wanders by up to its length as more of it is seen, and jitter or a mix-up is a jump."""
-    extent = np.hypot(*np.ptp(state[:, POSITION], axis=0))
-    if extent < max(LEAST_TRAVEL_M, state[:, SIZE].max()):
-        return False
-    steps = np.hypot(*np.diff(state[:, POSITION], axis=0).T)[np.diff(time_us) <= 2 * LONGEST_PERIOD_US]
-    return bool(steps.max(initial=0) < extent / 2 < steps.sum())
+def _has_travelled(state: np.ndarray, time_us: np.ndarray) -> np.ndarray:
+    """[N − 1], by each row after the first.
+
+    A standing box's centre wanders by up to its length as more of it is seen, and jitter or a mix-up is a jump.
+    """
+    gone = np.hypot(*(state[1:, POSITION] - state[0, POSITION]).T)
+    steps = np.hypot(*np.diff(state[:, POSITION], axis=0).T) * (np.diff(time_us) <= 2 * LONGEST_PERIOD_US)
+    far = gone > np.maximum(state[1:, SIZE].max(axis=1), LEAST_TRAVEL_M)
+    return far & (np.maximum.accumulate(steps) < gone / 2) & (gone / 2 < np.cumsum(steps))
