@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from evaluation.sample_planners import AHEAD_S, Cruise
 import icdp
 from icdp import IcdpError
 from icdp.planners.simple import ConstantVelocityPlanner
-from icdp.planners.user_code import fingerprint
+from icdp.planners.user_code import find_class, fingerprint
 from icdp.reporting.inputs import read_planners
 from icdp.sim.planner import plans_from_now
 
@@ -82,6 +83,19 @@ def test_an_edit_to_a_module_that_it_imports_takes_effect_and_is_another_planner
     assert progress(score(planner, "other")) < 0.65
 
 
+def test_an_edit_reaches_every_planner_that_imports_it_though_the_user_imported_it_first(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    files = {"root_a": "SPEED = 5", "middle_a": "from root_a import SPEED"}
+    files |= {f"on_{name}": f"import {name}\nclass P: speed = {name}.SPEED" for name in files}
+    for name, code in files.items():
+        (tmp_path / f"{name}.py").write_text(code)
+    os.utime(import_module("root_a").__cached__, (0, 0))
+    for speed in (10, 200):
+        (tmp_path / "root_a.py").write_text(f"SPEED = {speed}")
+        assert [find_class(tmp_path, name, "P").speed for name in ("on_root_a", "on_middle_a")] == [speed, speed]
+
+
 def test_a_change_to_any_file_that_it_reads_is_neither_resumed_nor_averaged(score, tmp_path):
     class Configured:
         def plan(self, situation):
@@ -94,6 +108,9 @@ def test_a_change_to_any_file_that_it_reads_is_neither_resumed_nor_averaged(scor
     with pytest.raises(IcdpError, match="no longer drives as it did"):
         score(Configured)
     assert len(read_planners([first, score(Configured, "other")])) == 2
+    (tmp_path / "speed").unlink()
+    with pytest.raises(IcdpError, match="no longer drives as it did"):
+        score(Configured)
 
 
 def test_a_planner_with_unseeded_noise_resumes_with_a_warning(score, monkeypatch, capsys):
@@ -108,17 +125,19 @@ def test_a_planner_with_unseeded_noise_resumes_with_a_warning(score, monkeypatch
     assert score(Unseeded).summary == first.summary and "drives differently each time" in capsys.readouterr().err
 
 
-def test_weights_that_are_replaced_meanwhile_fail_the_later_scenarios(score, tmp_path):
+@pytest.mark.parametrize(("content", "status"), [("first", "ok"), ("second", "weights were replaced")])
+def test_weights_that_are_replaced_meanwhile_fail_the_later_scenarios(content, status, score, tmp_path):
     class Overwritten(Cruise):
         weights = tmp_path / "weights"
 
         def plan(self, situation):
-            os.utime(self.weights, (0, 0))
+            self.weights.write_text(content)
             return super().plan(situation)
 
-    Overwritten.weights.touch()
+    Overwritten.weights.write_text("first")
+    os.utime(Overwritten.weights, (0, 0))
     first, second = score(Overwritten).outcomes
-    assert first.status == "ok" and "weights were replaced" in second.status
+    assert first.status == "ok" and status in second.status
 
 
 def test_equal_networks_and_folders_of_weights_have_equal_hashes(tmp_path):

@@ -106,6 +106,17 @@ def test_an_unknown_track_is_static_only_until_it_has_travelled(tmp_path, length
     assert np.hypot(after["vx"], after["vy"]) == pytest.approx(SPEED, abs=0.01)
 
 
+def test_it_stays_in_sight_as_its_type_changes(tmp_path):
+    rows = [{key: row[key] for key in row if key not in ("vx", "vy")} | {"type": "unknown"} for row in LEAD[::4]]
+    counts = np.diff(read(tmp_path, rows).traffic.frames["boxes"]).ravel()
+    assert set(counts[5:400]) == {2}  # from its second row on
+
+
+def test_cones_may_be_logged_seldom(tmp_path):
+    cones = [row for n in range(60) for row in on_bend(f"c{n}", TIMES[::40], start=9 * n, speed=0, offset=-4, z=45)]
+    assert len(boxes_of(read(tmp_path, LEAD + changed(cones, lambda row: {"type": "cone"})), "lead")[0]) > 400
+
+
 def test_one_that_jitters_or_jumps_is(tmp_path):
     jumping = changed(
         PARKED, lambda row: {"type": "unknown", "x": row["x"] + 20 * (row["time"] > 9) * (row["x"] > 200)}

@@ -58,21 +58,21 @@ def sweep(
     plan = Plan(experiment, logs, out)
     if job is not None and not 1 <= job <= len(plan.jobs):
         raise IcdpError(f"job is {job}; {file} has jobs 1 to {len(plan.jobs)}")
-    wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
     with within(file):
-        _check_benchmarks(wanted, logs, experiment.vehicle)
+        _check_benchmarks(plan.jobs, logs, experiment.vehicle)
     note_code(plan.code, out, record=not list)
     if list:
         return Sweep(_describe(plan), complete=True)
 
+    wanted = [own for own in plan.jobs if own.kind == SCORE] if job is None else [plan.jobs[job - 1]]
     work_through(wanted, partial(_do, plan, logs.folder, experiment.vehicle, device))
     report = _report(plan, out / "reports" / file.stem) if job is None else None
     return Sweep(_describe(plan), all(state_of(own)[0] == DONE for own in wanted), report)
 
 
-def _check_benchmarks(wanted: Sequence[Job], store: Store, vehicle: Vehicle | None) -> None:
+def _check_benchmarks(jobs: Sequence[Job], store: Store, vehicle: Vehicle | None) -> None:
     """A benchmark that cannot be scored should be known before days of training, not after."""
-    trials = [job.task for job in wanted if isinstance(job.task, Trial) and job.needs and not job.needs.done]
+    trials = [job.task for job in jobs if isinstance(job.task, Trial) and job.needs and not job.needs.done]
     with progress("checking the benchmarks"):
         for split, _, family, limit, _ in dict.fromkeys(trial.scoring for trial in trials):
             families = families_named(family) if family else ()

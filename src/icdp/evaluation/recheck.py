@@ -33,8 +33,8 @@ def require_same_driving(setup: Setup, out: Path, scenarios: Sequence[Choice], p
             return
         if _alike(again, drive()):
             raise IcdpError(
-                f"{setup.planner.name} no longer drives as it did in {out}, so something that it reads has changed, "
-                "such as its weights; give another --out, or delete that folder"
+                f"{setup.planner.name} no longer drives as it did in {out}: a file that it reads has changed, or it "
+                "depends on the process, as hash() does; give another --out, or delete that folder"
             )
     warn(
         f"{setup.planner.name} drives differently each time, so a change to it since {out} began would not be noticed; "
@@ -42,10 +42,10 @@ def require_same_driving(setup: Setup, out: Path, scenarios: Sequence[Choice], p
     )
 
 
-def _alike(*parts: bytes) -> bool:
-    """As far as both drove: a failure may have had a passing cause."""
-    pairs = zip(*map(_paths, parts), strict=True)
-    return all(np.allclose(a[: len(b)], b[: len(a)], rtol=0, atol=TOLERANCE_M) for a, b in pairs)
+def _alike(earlier: bytes, later: bytes) -> bool:
+    """The later drives may go farther: a failure may have had a passing cause."""
+    pairs = zip(_paths(earlier), _paths(later), strict=True)
+    return all(len(a) <= len(b) and np.allclose(a, b[: len(a)], rtol=0, atol=TOLERANCE_M) for a, b in pairs)
 
 
 def _paths(part: bytes) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from icdp.errors import IcdpError
 from icdp.features.frame import to_world
-from icdp.planners.user_code import weight_files
+from icdp.planners.user_code import weight_hashes
 from icdp.scene.geometry import measured_line, nearest_edge, point_at, project
 from icdp.scene.log import VX
 from icdp.scene.map import centre_line, linked
@@ -112,15 +112,15 @@ class OneByOne(BatchPlanner):
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._planners = [make()]
-        self._used, self._weights = False, _weight_stamps(self._planners[0])
+        self._used, self._weights = False, weight_hashes(self._planners[0])
 
     def start(self, missions: Sequence[Mission]) -> None:
         resets = hasattr(self._planners[0], "start")
         kept = self._planners[: len(missions)] if resets or not self._used else []
-        self._planners = kept + [self._make() for _ in missions[len(kept) :]]
-        if any(_weight_stamps(planner) != self._weights for planner in self._planners[len(kept) :]):
+        made = [self._make() for _ in missions[len(kept) :]]
+        if any(new is not self._planners[0] and weight_hashes(new) != self._weights for new in made):
             raise IcdpError("its weights were replaced while it was being scored; score a copy that stays as it is")
-        self._missions, self._used = missions, True
+        self._planners, self._missions, self._used = kept + made, missions, True
         if resets:
             for planner, mission in zip(self._planners, missions, strict=True):
                 planner.start(mission)
@@ -159,10 +159,6 @@ def batched(planner: Any) -> BatchPlanner:
         return make() if BatchPlanner in kind.__mro__ else OneByOne(make)
     except Exception as error:
         raise IcdpError(f"{kind.__qualname__}() raised {type(error).__name__}: {error}") from error
-
-
-def _weight_stamps(planner: Any) -> list[int]:
-    return [path.stat().st_mtime_ns for path in weight_files(planner)]
 
 
 def _misfit(line: np.ndarray, x: float, y: float, heading: float) -> float:

@@ -13,7 +13,10 @@ FARTHEST_START_M = 100.0  # a plan that goes farther than this in its first seco
 
 
 class Guarded(BatchPlanner):
-    """The score comes from the map and the traffic, so the planner gets a copy of one and cannot write the other."""
+    """The score comes from the map and the traffic, so the planner gets a copy of one and a locked view of the other.
+
+    `traffic_list` stays writable, or every kernel that takes it would be compiled a second time.
+    """
 
     def __init__(self, planner: BatchPlanner) -> None:
         self._planner = planner

@@ -11,22 +11,22 @@ import sysconfig
 import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module, invalidate_caches
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import icdp
 from icdp.digests import digest
 from icdp.errors import IcdpError, unknown
 
-_LIBRARIES = [
-    Path(folder).resolve()
-    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-] + [Path(__file__).resolve().parents[1]]
+_INSTALLED = [folder for folder in (*site.getsitepackages(), site.getusersitepackages()) if folder != sys.prefix]
+_LIBRARIES = [Path(folder).resolve() for folder in (sysconfig.get_path("stdlib"), *_INSTALLED, *icdp.__path__)]
 
 _importing = threading.RLock()
-_imported: dict[Path, str] = {}  # each source file's hash when a planner last needed it
+_imported: dict[tuple[Path, str], dict[Path, str]] = {}  # the hashes of the sources that each planner was loaded from
 
 
 def find_class(folder: Path, module: str, name: str) -> type:
@@ -52,13 +52,13 @@ def fingerprint(planner: Any, kind: type) -> str:
             _Pickler(state).dump(planner)
         elif _names_weights_when_built(kind):
             planner = kind()
-        weights = [_hash(path) for path in weight_files(planner)]
+        weights = [_hash(path) for path in _weight_files(planner)]
     except Exception:  # no source file, a state that cannot be pickled, or a fault that driving will report
         return uuid.uuid4().hex[:12]  # nothing can show that it is the same planner next time, so it never resumes
     return digest(kind.__qualname__, code, weights, hashlib.sha256(state.getbuffer()).hexdigest())
 
 
-def weight_files(planner: Any) -> list[Path]:
+def _weight_files(planner: Any) -> list[Path]:
     """The file that its attribute `weights` names, or all in that folder."""
     if not isinstance(weights := getattr(planner, "weights", None), str | Path) or not weights:
         return []
@@ -66,18 +66,30 @@ def weight_files(planner: Any) -> list[Path]:
     return sorted(file for file in (path, *path.rglob("*")) if file.is_file())
 
 
+def weight_hashes(planner: Any) -> list[str]:
+    """Quick while the files are untouched."""
+    return [_hash_as_of(path, path.stat().st_mtime_ns) for path in _weight_files(planner)]
+
+
+@lru_cache(maxsize=1024)
+def _hash_as_of(path: Path, modified_ns: int) -> str:
+    return _hash(path)
+
+
 def _names_weights_when_built(kind: type) -> bool:
     """Only then is it worth loading a model once more."""
     codes = (getattr(vars(base).get("__init__"), "__code__", None) for base in kind.__mro__)
-    return any(code and "weights" in code.co_names for code in codes) and not weight_files(kind)
+    return any(code and "weights" in code.co_names for code in codes) and not _weight_files(kind)
 
 
 def _import(folder: Path, module: str) -> ModuleType:
     """A file in the folder is read as it is now, though Python may hold an older one or another of its name."""
     hashes = {path: _hash(path) for path in _sources(_files_of(folder, module))}
-    if any(_imported.get(path, now) != now for path, now in hashes.items()):
-        _forget(hashes)
-    _imported.update(hashes)
+    known = {path: before for sources in _imported.values() for path, before in sources.items()}
+    if edited := {path for path in hashes if (known[path] != hashes[path] if path in known else _is_newer(path))}:
+        affected = [_imported.pop(key) for key, sources in _imported.copy().items() if edited & sources.keys()]
+        _forget(set(hashes).union(*affected))
+    _imported[folder, module] = hashes
     if not (path := folder / f"{module}.py").is_file():
         return import_module(module)
     name = f"{module.replace('.', '_')}_{digest(str(path), sorted(hashes.values()))}"
@@ -92,7 +104,13 @@ def _import(folder: Path, module: str) -> ModuleType:
     return sys.modules[name]
 
 
-def _forget(files: Iterable[Path]) -> None:
+def _is_newer(path: Path) -> bool:
+    """Than when Python last compiled it: the user may have imported it before editing it."""
+    compiled = Path(cache_from_source(str(path)))
+    return compiled.is_file() and compiled.stat().st_mtime_ns < path.stat().st_mtime_ns
+
+
+def _forget(files: set[Path]) -> None:
     """Whole packages go, since a package holds on to its modules."""
     places = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}
     stale = {name.split(".")[0] for name, file in places.items() if file and Path(file).resolve() in files}

@@ -39,7 +39,7 @@ class Observations:
     time_us: np.ndarray  # [B]
     ego: np.ndarray  # [B, now + 1, 10] ego states (columns in scene/log.py); the first state fills any earlier rows
     traffic: Sequence[Traffic]  # for Python
-    traffic_list: list[Traffic]  # the same as a typed list, for kernels
+    traffic_list: list[Traffic]  # the same as a typed list, for kernels. The score reads it too: never write to it
     active: np.ndarray  # [B] False once a scenario has ended or failed; its rows are stale and its plan is ignored
 
 

@@ -13,7 +13,7 @@ from icdp.sources.coverage import count_on_road
 from icdp.sources.job import MapJob
 from icdp.sources.thinning import thinned
 from icdp.store.index import Entry
-from icdp.store.reader import mapped_file
+from icdp.store.reader import mapped_record
 from icdp.store.records import decode_map
 from icdp.store.writer import Record, log_record, map_record
 
@@ -64,7 +64,7 @@ def convert_map(job: MapJob) -> Record | str:
 
 
 def convert_log(task: LogTask) -> Record | str:
-    map = decode_map(mapped_file(task.store, task.map)[task.map.offset :][: task.map.size])
+    map = decode_map(mapped_record(task.store, task.map))
     try:
         stamp, log, options = task.stamp, task.read(map), task.options
         facts = {"stamp": stamp, "fingerprint": _fingerprint(log)}

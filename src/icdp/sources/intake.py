@@ -9,7 +9,7 @@ from icdp.progress import progress
 from icdp.sources.conversion import LogTask, convert_log, convert_map, stamp_of
 from icdp.sources.job import LogJob, MapJob
 from icdp.store.index import Entry, LogEntry, MapEntry
-from icdp.store.reader import require_intact
+from icdp.store.reader import mapped_record, require_intact
 from icdp.store.writer import Record, Writer
 from icdp.workers import Pool
 
@@ -126,7 +126,7 @@ class Intake:
                 unread.append(task)
         self.outcome.unchanged += settled
         for map in {task.map.digest: task.map for task in unread}.values():
-            require_intact(self.writer.folder, map)
+            require_intact(self.writer.folder, map, mapped_record(self.writer.folder, map))
         originals = {entry.fingerprint: entry for entry in self.writer.index.logs.values()}
         with progress("logs", len(tasks), unit="logs", done=len(tasks) - len(unread)) as bar:
             for task, record in zip(unread, self.pool.map(convert_log, unread), strict=True):

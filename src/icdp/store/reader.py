@@ -97,7 +97,11 @@ class Store:
             raise _damaged(self.folder, entry) from error
 
     def _check(self, entry: Entry) -> None:
-        require_intact(self.folder, self._placed(entry))
+        try:
+            record = mapped_record(self.folder, entry)
+        except (IcdpError, FileNotFoundError):  # its file may have given way to another
+            record = self.record(entry)
+        require_intact(self.folder, entry, record)
         self._checked.add(entry.digest)
         self._checked_bytes += entry.size
 
@@ -121,9 +125,13 @@ def mapped_file(folder: Path, entry: Entry) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
-def require_intact(folder: Path, entry: Entry) -> None:
-    """Through a mapping of its own, so that the pages leave this process's memory again."""
-    if record_digest(mapped_file(folder, entry)[entry.offset :][: entry.size]) != entry.digest:
+def mapped_record(folder: Path, entry: Entry) -> memoryview:
+    """In a mapping of its own, so that its pages leave this process's memory when it is dropped."""
+    return mapped_file(folder, entry)[entry.offset :][: entry.size]
+
+
+def require_intact(folder: Path, entry: Entry, record: memoryview) -> None:
+    if record_digest(record) != entry.digest:
         raise _damaged(folder, entry)
 
 

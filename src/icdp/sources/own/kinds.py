@@ -3,14 +3,13 @@
 As in nuPlan, a generic object is static: planners see no velocity for it, and hitting it costs only half the score.
 """
 
-from dataclasses import replace
 
 import numpy as np
 
 from icdp.scene.traffic import BICYCLE, GENERIC_OBJECT, PEDESTRIAN, VEHICLE
 from icdp.sources.own.clock import LONGEST_PERIOD_US
 from icdp.sources.own.rows import Rows
-from icdp.sources.tracks import POSITION, SIZE
+from icdp.sources.tracks import POSITION, SIZE, VELOCITY
 
 TRAVELLING = "tracks of a static or unknown type that travel, typed by their size instead"
 LEAST_TRAVEL_M = 5.0
@@ -27,12 +26,18 @@ def with_travellers_typed(rows: Rows) -> tuple[Rows, dict[str, int]]:
         return rows, {}
     split, size = rows.track[begins], rows.state[begins][:, SIZE].max(axis=1)
     kinds = np.select([size >= SHORTEST_VEHICLE_M, size >= SHORTEST_BICYCLE_M], [VEHICLE, BICYCLE], PEDESTRIAN)
-    return replace(
-        rows,
+    # The row before is repeated with no velocity, which keeps it unseen, so that the new track's rate is known at once.
+    source = np.repeat(np.arange(len(begins)), 1 + np.roll(begins, -1))
+    repeated, state = np.diff(source, prepend=-1) == 0, rows.state[source]
+    state[repeated, VELOCITY] = np.nan
+    return Rows(
         names=np.insert(rows.names, split + 1, rows.names[split]),
         kinds=np.insert(rows.kinds, split + 1, kinds),
         ego=rows.ego and rows.ego + int((split < rows.ego).sum()),
-        track=rows.track + np.cumsum(begins, dtype=rows.track.dtype),
+        time_us=rows.time_us[source],
+        track=rows.track[source] + np.cumsum(repeated, dtype=rows.track.dtype),
+        state=state,
+        z=None if rows.z is None else rows.z[source],
     ), {TRAVELLING: len(split)}
 
 

@@ -53,7 +53,7 @@ def as_folder(drives: Mapping[str, Any], beside: Path, failed: dict[str, str]) -
 
 def named_as_given(message: str, root: Path) -> str:
     """The message with tables named as the user knows them, and not by their temporary files."""
-    files = rf"{re.escape(str(root))}/((?P<drive>[^/]+)/)?(?P<kind>{'|'.join(TABLES)})\.\w+"
+    files = rf"{re.escape(str(root))}[\\/]((?P<drive>[^\\/]+)[\\/])?(?P<kind>{'|'.join(TABLES)})\.\w+"
     return re.sub(files, lambda file: _title(file["kind"], file["drive"]), message)
 
 

@@ -23,7 +23,7 @@ def check_others_in_range(rows: Rows) -> None:
     ego, others = np.flatnonzero(is_ego), np.flatnonzero(~is_ego)
     if len(others) < FEWEST_ROWS:
         return
-    _check_rate(rows, ~is_ego)
+    _check_rate(rows, ~is_ego & (rows.kinds < TRAFFIC_CONE)[rows.track])
     others = sample(others)
     beside = rows.ego_rows(others)
     present = np.abs(rows.time_us[others] - rows.time_us[beside]) <= LONGEST_PERIOD_US
@@ -57,7 +57,8 @@ def check_others_on_level(tracks: Tracks, z: np.ndarray, away: np.ndarray, ego: 
     distance = np.hypot(*(tracks.state[:, POSITION] - tracks.state[beside, POSITION]).T)
     for reach in (CLOSE_M, IN_RANGE_M):  # far off, a small difference passes for a hill
         near = ~is_ego & (beside >= 0) & (distance < reach)
-        if np.count_nonzero(np.bincount(tracks.frame[near])) >= FEWEST_FRAMES and (~away[near]).mean() < NEARLY_NONE:
+        lasting = np.count_nonzero(np.bincount(tracks.frame[near])) >= max(FEWEST_FRAMES, is_ego.sum() / 2)
+        if lasting and (~away[near]).mean() < NEARLY_NONE:  # a bridge over a car park is soon crossed
             raise IcdpError(
                 f"z of the other road users differs from the ego's by {np.nanmedian((z - z[beside])[near]):+.0f} m, so "
                 "they would be left out as on another level; measure every z from one datum, or leave the column out"
@@ -71,7 +72,7 @@ def _check_rate(rows: Rows, chosen: np.ndarray) -> None:
             f"time goes up by {step / 1e6:.3g} between the rows of other road users, so they would hardly be seen; "
             "give seconds, with a row at least every second"
         )
-    unseen = (rows.kinds[rows.track[chosen]] < TRAFFIC_CONE) & np.isnan(rows.state[chosen, VELOCITY]).any(axis=1)
+    unseen = np.isnan(rows.state[chosen, VELOCITY]).any(axis=1)
     if len(steps) < NEARLY_NONE * len(unseen) and unseen.sum() >= FEWEST_FRAMES:
         raise IcdpError(
             "the other road users have one row each and no vx and vy, so none would be seen; "
