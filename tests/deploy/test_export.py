@@ -64,7 +64,9 @@ def test_the_metadata_names_the_run_and_no_path(folder):
     about, facts = metadata(folder), describe(find_checkpoint(folder / "run"))
     assert about["run"]["weights_hash"] == facts["weights_hash"]
     assert about["vehicle"] == TRUCK._asdict()
-    assert about["training_data"] == {"sources": ["generated"], "non_commercial": {}, "drives": facts["drives"]}
+    assert about["training_data"] == {"sources": ["generated"], "non_commercial": {}} | {
+        key: facts[key] for key in ("drives", "recordings")
+    }
     assert os.fsencode(Path(icdp.__file__).parent) not in (folder / "planner.onnx").read_bytes()
 
 

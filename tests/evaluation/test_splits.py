@@ -99,6 +99,12 @@ def test_unquoted_tokens_that_read_as_numbers_are_tokens(tmp_path, resolve):
     assert [c.token for c in resolve(store, f"scenario_tokens: [{', '.join(tokens).upper()}]").choices] == tokens
 
 
+def test_a_misspelt_type_among_good_ones_is_named(tmp_path, resolve):
+    store = write_store(tmp_path / "store", [tagged_log("a", 0, "a")])
+    (note,) = resolve(store, {"scenario_types": ["changing_lane", "stoping"], "num_scenarios_per_type": 1}).notes
+    assert note == "of its scenario_types, no scenario was chosen for stoping"
+
+
 def test_a_shuffled_filter_follows_the_seed(tmp_path, resolve):
     store = write_store(tmp_path / "store", [tagged_log("a", 1, "a")])
     draws = [resolve(store, {"num_scenarios_per_type": 5, "shuffle": True}, seed=seed).choices for seed in (0, 0, 1)]

@@ -67,6 +67,11 @@ def test_checkpoints_of_one_run_form_one_row_by_themselves(trained_result):
     assert len({run.result.summary["planner"]["weights_hash"] for run in planner.runs}) == 2
 
 
+def test_a_copy_of_a_result_is_not_one_more_run(trained_result, tmp_path):
+    (planner,) = read_planners([trained_result, shutil.copytree(trained_result, tmp_path / "copy")])
+    assert len(planner.runs) == 1
+
+
 def test_one_seed_trained_twice_to_other_weights_is_two_rows(trained_result):
     first, second = read_planners([trained_result, trained_result.with_name("checkpoint-0")])[0].runs
     elsewhere = replace(second, origin=second.origin / "elsewhere")

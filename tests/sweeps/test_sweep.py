@@ -168,6 +168,12 @@ def test_a_signal_stops_the_whole_sweep_which_then_resumes(stopped_at, finished,
     assert len(set(runs)) == 1
 
 
+def test_a_job_that_ends_without_its_last_file_fails_and_is_not_tried_for_ever(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("icdp.commands.sweep._do", lambda *_: None)
+    done = icdp.sweep(experiment(tmp_path / "a.toml", store, BASELINES), tmp_path / "out")
+    assert not done.complete and "lacks summary.json" in done.jobs[0]["cause"]
+
+
 def test_a_failed_job_stops_only_those_that_need_it(store, tmp_path):
     file = experiment(tmp_path / "a.toml", store, planner("lost", maps=["atlantis"]) + BASELINES)
     done = icdp.sweep(file, tmp_path / "out")

@@ -15,6 +15,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from training.conftest import traffic
+from training.roads import ingest_site
 
 import icdp
 from icdp import digests
@@ -22,6 +24,7 @@ from icdp.cli.hints import scoring_command
 from icdp.model.actor import Actor
 from icdp.model.checkpoint import checkpoints_of, describe, find_checkpoint
 from icdp.training.corpus import Corpus
+from icdp.training.recipe import recipe_digest
 from icdp.training.run import read_curves, read_run
 
 QUICK = {"bc_batch_size": 16, "batch_size": 16, "warmup_updates": 3, "checkpoint_every": 2, "bc_updates": 4}
@@ -82,6 +85,30 @@ def test_the_suggested_evaluation_drives_an_inherited_vehicle(road_store, tmp_pa
     first = train(road_store, tmp_path / "first", updates=0, vehicle="truck")
     second = icdp.train(road_store, tmp_path / "second", init=first, updates=1, device="cpu")
     assert scoring_command(second, second, "store").endswith("store --out RESULT --vehicle truck")
+
+
+def test_extending_a_run_keeps_the_checkpoint_that_it_ended_with(whole, road_store, tmp_path):
+    run = shutil.copytree(whole, tmp_path / "run")
+    for updates in (7, 9, 12):
+        train(road_store, run, updates=updates, set={"keep_checkpoints": 1})
+    assert [int(path.stem) for path in checkpoints_of(run)] == [10, 11, 13, 16]
+
+
+def test_runs_are_one_recipe_only_if_their_parents_are(road_store, tmp_path):
+    def recipe(cloning, seed):
+        parent = train(road_store, tmp_path / f"{cloning}-{seed}", updates=0, bc_updates=cloning, seed=seed)
+        child = icdp.train(road_store, f"{parent}-child", init=parent, updates=1, seed=seed, device="cpu")
+        return recipe_digest(describe(find_checkpoint(child)))
+
+    assert recipe(1, seed=0) == recipe(1, seed=1) != recipe(2, seed=1)
+
+
+def test_a_training_log_under_another_name_in_another_store_is_still_overlap(whole, tmp_path):
+    store = ingest_site(
+        tmp_path, [traffic(20 + n) for n in range(6)] + [traffic(0), traffic(30)], ["test"] * 6 + ["val"] * 2
+    )
+    result = icdp.eval(whole, store, tmp_path / "result", mode="nonreactive", device="cpu")
+    assert {(outcome.log, outcome.overlap) for outcome in result.outcomes} == {("road_006", True), ("road_007", False)}
 
 
 def test_the_curves_reach_tensorboard(whole):

@@ -59,9 +59,11 @@ def _audit(run: Path, store: Store) -> dict[str, Any]:
     with progress("replaying candidates"):
         from icdp.training.audit import Auditor
 
-        checkpoint, entries = find_checkpoint(run), store.entries("val")
-        if not describe(checkpoint)["critic_updates"]:
+        facts = describe(checkpoint := find_checkpoint(run))
+        seen = frozenset(facts["drives"]), frozenset(facts["recordings"])
+        entries = [entry for entry in store.entries("val") if not entry.is_among(*seen)]
+        if not facts["critic_updates"]:
             raise IcdpError(f"{run} has trained no critic or classifiers, which --store checks; leave that out")
         if not (entries and (auditor := Auditor(checkpoint, store, entries)).corpus):
-            raise IcdpError(f"{store.folder} has no val transitions to replay candidates against")
+            raise IcdpError(f"{store.folder} has no val transitions that {run} was not trained on")
         return auditor.crash_figures(AUDITED_MOMENTS)

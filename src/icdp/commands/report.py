@@ -1,7 +1,7 @@
 """`icdp report`: results as one HTML page, as tables and as GIFs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from icdp.errors import IcdpError
@@ -49,6 +49,8 @@ def report(
         raise IcdpError(f"{tables} is a result, whose scores.csv would be overwritten; give --tables another folder")
     if replays is not None and replays < 0:
         raise IcdpError(f"replays is {replays}; give 0 or more")
+    if isinstance(results, Mapping):
+        raise IcdpError('results is a dict; give a list, in which text such as "NAME=PATH" names a result')
     with progress("comparing the results"):
         planners = read_planners([results] if isinstance(results, str | Path | Result) else list(results))
         asked = _find(planners, [replay] if isinstance(replay, str) else replay)

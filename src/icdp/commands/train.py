@@ -1,5 +1,6 @@
 """`icdp train`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -38,7 +39,7 @@ def train(
     """
     folder = Path(out).expanduser()
     named = {"bc_updates": bc_updates, "updates": updates, "seed": seed}
-    changes = {**dict(ungrouped(read_toml(Path(config).expanduser())) if config else ()), **(set or {})}
+    changes = {**(_read_config(Path(config).expanduser()) if config else {}), **(set or {})}
     changes |= {key: value for key, value in named.items() if value is not None}
     from_file = changes.pop("method", None), changes.pop("preset", None)
     method, preset = method or from_file[0], preset or from_file[1]
@@ -50,6 +51,13 @@ def train(
     request = Request(method=method, preset=preset, init=parent, changes=changes, vehicle=profile)
     carry_out(request, store, folder, device)
     return folder
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    pairs = ungrouped(read_toml(path))
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise IcdpError(f"{path} gives {twice[0]} twice; keep one")
+    return dict(pairs)
 
 
 def carry_out(
@@ -104,13 +112,10 @@ def carry_out(
             write_json(folder / MANIFEST, recipe)
         if saved:
             say(f"resuming from update {trainer.update:,} of {end:,}")
-        facts = {
-            key: recipe[key]
-            for key in ("method", "preset", "settings", "drives", "sources", "vehicle", "given_vehicle")
-        } | {"seed": schedule.seed}
+        facts = {key: recipe[key] for key in recipes.CHECKPOINT_FACTS} | {"seed": schedule.seed}
         if stage and not saved:
             take_over(trainer, stage, folder, facts)
-        Loop(trainer, team, folder, facts).run()
+        Loop(trainer, team, folder, facts, recipe["finished_at"]).run()
         if settings.objective.needs_critic and schedule.updates and trainer.critic_updates < schedule.warmup_updates:
             warn(
                 f"the run ended within its warm-up of {schedule.warmup_updates:,} updates, so the actor has only cloned"

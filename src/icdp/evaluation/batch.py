@@ -122,7 +122,7 @@ def _outcome(
         unjudged=list(verdict.unjudged) if verdict else [],
         drive=entry.drive,
         role=entry.role,
-        overlap=entry.role == "train" if drives is None else entry.drive in drives,
+        overlap=entry.role == "train" if drives is None else entry.is_among(drives, setup.planner.recordings),
         seconds=int(scenario.time_us[-1 if rollout.failure else len(rollout.ego)] - scenario.time_us[0]) / 1e6,
         route_fault=scenario.route_fault,
         map_name=entry.map_name,

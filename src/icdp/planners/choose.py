@@ -38,6 +38,7 @@ class PlannerSpec:
     weights_hash: str | None = None  # for a custom planner, of its source and its `weights` file
     facts: dict[str, Any] = field(default_factory=dict)  # how a trained planner was made
     drives: frozenset[str] | None = None  # those that it was trained on, if that is known
+    recordings: frozenset[str] = frozenset()  # the fingerprints of their logs
     vehicle: Vehicle | None = None  # the one that it was trained for
     refined: bool = False
 
@@ -102,6 +103,7 @@ def _trained(path: Path, device: str | None) -> PlannerSpec:
         facts={"checkpoint": str(checkpoint)}
         | {key: facts[key] for key in ("method", "preset", "seed", "update", "settings")},
         drives=frozenset(facts["drives"]),
+        recordings=frozenset(facts["recordings"]),
         vehicle=Vehicle(**facts["vehicle"]) if facts["vehicle"] else None,
     )
 
@@ -128,6 +130,7 @@ def _exported(path: Path) -> PlannerSpec:
         weights_hash=planner.file_hash,
         facts={"exported_from": run.pop("weights_hash")} | run,
         drives=frozenset(planner.description["training_data"]["drives"]),
+        recordings=frozenset(planner.description["training_data"]["recordings"]),
         vehicle=planner.vehicle,
     )
 

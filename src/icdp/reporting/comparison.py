@@ -122,7 +122,8 @@ def _luck_of_runs(*groups: Sequence[float]) -> float:
 
 def _headline(leaders: Sequence[Standing], difference: Difference | None, among_more: bool) -> str:
     if len(leaders) == 1:
-        return f"{leaders[0].planner.name} scores {points(leaders[0].score.mean)}."
+        mean = f", the mean of {runs} runs" if (runs := len(leaders[0].runs)) > 1 else ""
+        return f"{leaders[0].planner.name} scores {points(leaders[0].score.mean)}{mean}."
     if difference is None:
         return f"{leaders[0].planner.name} and {leaders[1].planner.name} share no scenario, so they cannot be compared."
     ahead, behind, gap = difference.ahead.name, difference.behind.name, points(difference.gap.mean)

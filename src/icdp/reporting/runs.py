@@ -131,7 +131,9 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     groups: dict[Hashable, list[Run]] = defaultdict(list)
     for given, run in runs:
         name = f"refined {given}" if given and run.refined and "refine" not in given.lower() else given
-        groups[name or (run.recipe, *run.degradation.items())].append(run)
+        group = groups[name or (run.recipe, *run.degradation.items())]
+        if not any(_is_copy(run, other) for other in group):
+            group.append(run)
     for divided in (_by_training, _by_driving):
         groups = dict(part for key, own in groups.items() for part in divided(key, own))
     names = [key if isinstance(key, str) else _name(own) for key, own in groups.items()]
@@ -144,8 +146,13 @@ def gather(runs: Sequence[tuple[str | None, Run]]) -> list[Planner]:
     ]
 
 
+def _is_copy(run: Run, other: Run) -> bool:
+    """It would count as one more seed."""
+    return bool(run.result and other.result and run.result.summary == other.result.summary)
+
+
 def _by_training(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Run]]]:
-    """If one seed was trained twice to other weights, the code or `--init` differed, and they are not one recipe."""
+    """If one seed was trained twice to other weights, the code differed, and they are not one recipe."""
     twice = (
         a.seed == b.seed and a.origin != b.origin and a.weights_hash != b.weights_hash for a, b in combinations(runs, 2)
     )

@@ -3,7 +3,6 @@
 It is written once, by `icdp eval`, so that a report needs neither the run nor the store nor torch.
 """
 
-import hashlib
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -35,24 +34,24 @@ def save_training(result: Result, store: Store) -> None:
         return
     from icdp.model.checkpoint import describe
     from icdp.reporting.moments import examine_moments
-    from icdp.training.settings import Execution, Objective
+    from icdp.training.recipe import recipe_digest
+    from icdp.training.settings import Objective
 
     checkpoint = Path(planner["checkpoint"])
     facts, run = describe(checkpoint), checkpoint.parent.parent
-    settings = {key: value for key, value in facts["settings"].items() if key not in ("seed", *Execution._fields)}
     in_run = checkpoint.parent.name == "checkpoints" and (run / MANIFEST).is_file()
     content = {
         "format": "icdp-training-view",
         "version": VERSION,
         "weights_hash": facts["weights_hash"],
-        "recipe": hashlib.sha256(json.dumps([settings, facts["drives"]], sort_keys=True).encode()).hexdigest()[:16],
+        "recipe": recipe_digest(facts),
         "curves": _curves(run, facts["update"]) if in_run else {},
         "mix": sorted(read_run(run)["transitions"].items(), key=lambda item: -item[1]) if in_run else [],
         "moments": [],
         "figures": "",
     }
     # A run may have inherited a critic that its own method never consults.
-    if facts["critic_updates"] and Objective(*(settings[key] for key in Objective._fields)).needs_critic:
+    if facts["critic_updates"] and Objective(*(facts["settings"][key] for key in Objective._fields)).needs_critic:
         content |= examine_moments(checkpoint, store, sorted({outcome.log for outcome in result.outcomes}))
     write_atomically(
         result.folder / FILE, json.dumps(content, default=_rounded, allow_nan=False, separators=(",", ":"))

@@ -5,6 +5,7 @@ one. A finished ingest writes the file afresh, in order, with an `end` line last
 """
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,9 @@ class LogEntry(Entry):
     on_road: int = 0  # how many of those ingest found on the road
     fingerprint: str = ""  # of its times, boxes and states, which a copy under another name shares
     options: str = ""  # those of ingest that shaped it, as typed
+
+    def is_among(self, drives: Container[str], recordings: Container[str]) -> bool:
+        return self.drive in drives or self.fingerprint in recordings
 
 
 @dataclass

@@ -172,6 +172,12 @@ def _by_filter(store: Store, file: FilterFile, seed: int) -> Split:
     if is_random and (missing or not role):
         notes.append("this is not Test14-Random, which is drawn from all of nuPlan's official test logs and no others")
     choices = _filtered(store, [entry.name for entry in on_maps], file.rule, seed)
+    for key, asked, found in (
+        ("scenario_types", file.rule.scenario_types, {choice.type for choice in choices}),
+        ("map_names", file.maps, {store.logs[choice.log].map_name for choice in choices}),
+    ):
+        if idle := sorted(set(asked or ()) - found):
+            notes.append(f"of its {key}, no scenario was chosen for {', '.join(idle)}")
     official = "Test14-Random" if is_random and role and not missing else None
     return Split(choices=choices, missing=missing, official=official, notes=notes)
 

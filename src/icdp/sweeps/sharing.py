@@ -82,6 +82,8 @@ def _attempt(job: Job, do: Callable[[Job], None], failed: set[Job]) -> bool:
             _beside_lock(job, "failed").unlink(missing_ok=True)
             try:
                 do(job)
+                if not job.done:
+                    raise IcdpError(f"{job.folder} lacks {job.last_file}; move that folder away, and it is made afresh")
             except Stopped:
                 raise
             except Exception as error:

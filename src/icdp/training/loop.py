@@ -31,10 +31,12 @@ SHOWN = {
 
 
 class Loop:
-    """Only the first worker writes. `facts` go into each checkpoint."""
+    """Only the first worker writes. `facts` go into each checkpoint, and those at the `lasting` updates stay."""
 
-    def __init__(self, trainer: Trainer, team: Team, folder: Path, facts: Mapping[str, Any]) -> None:
-        self.trainer, self.team, self.folder, self.facts = trainer, team, folder, facts
+    def __init__(
+        self, trainer: Trainer, team: Team, folder: Path, facts: Mapping[str, Any], lasting: Sequence[int]
+    ) -> None:
+        self.trainer, self.team, self.folder, self.facts, self.lasting = trainer, team, folder, facts, lasting
         self._saved_at = time.monotonic()
 
     def run(self) -> None:
@@ -101,7 +103,7 @@ class Loop:
         place = {"update": trainer.update, "critic_updates": trainer.critic_updates}
         save_checkpoint(folder / f"{trainer.update:09}.safetensors", trainer.learner.state(), {**self.facts, **place})
         # Saves made for safety alone do not push out the evenly spaced ones, whose scores are averaged.
-        *older, latest = checkpoints_of(self.folder)
+        *older, latest = (path for path in checkpoints_of(self.folder) if int(path.stem) not in self.lasting)
         kept = [*(path for path in older if self._is_periodic(int(path.stem))), latest]
         for path in set(older) - set(kept[-trainer.settings.execution.keep_checkpoints :]):
             path.unlink()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from icdp.digests import module_digest
+from icdp.digests import digest, module_digest
 from icdp.errors import IcdpError
 from icdp.features.arrays import Capacity
 from icdp.model.architecture import Architecture
@@ -24,6 +24,17 @@ Recipe = dict[str, Any]
 FREE_ON_RESUMING = {"updates", *Execution._fields}
 NETWORK_KEYS = (*Capacity._fields, *Architecture._fields)
 TASK_KEYS = (*Reward._fields, *Selection._fields, "warmup_updates")
+CHECKPOINT_FACTS = (
+    "method",
+    "preset",
+    "settings",
+    "lineage",
+    "drives",
+    "recordings",
+    "sources",
+    "vehicle",
+    "given_vehicle",
+)
 REWARD_CODE = ("icdp.training.reward", "icdp.training.reward_inputs")
 
 
@@ -65,7 +76,10 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
         "settings": flat,
         "reward_code": module_digest(REWARD_CODE),
         "init": parent.get("weights_hash"),
+        "lineage": digest(recipe_digest(parent), parent["update"]) if parent else None,
+        "finished_at": [],  # the updates at which it ended before it was extended
         "drives": parent.get("drives", []),
+        "recordings": parent.get("recordings", []),  # fingerprints, which know a log under another name
         "sources": parent.get("sources", []),
         "vehicle": vehicle,
         "given_vehicle": vehicle,  # as against one that the logs happen to share
@@ -90,7 +104,15 @@ def resumed_recipe(folder: Path, request: Request) -> Recipe:
                 f"{folder / MANIFEST}: this run began with {key} = {began[key]}, not {value}. "
                 "Leave that out to resume it, or give another --out"
             )
-    return recipe | {"settings": flat, "reward_code": reward_code}
+    end = began["bc_updates"] + began["updates"]
+    finished = {end} & {int(path.stem) for path in checkpoints_of(folder)} if flat["updates"] > began["updates"] else ()
+    return recipe | {"settings": flat, "reward_code": reward_code, "finished_at": [*recipe["finished_at"], *finished]}
+
+
+def recipe_digest(facts: Mapping[str, Any]) -> str:
+    """Equal for the seeds of one recipe, and for the checkpoints of one stage. `facts` are a checkpoint's."""
+    settings = {key: value for key, value in facts["settings"].items() if key not in ("seed", *Execution._fields)}
+    return digest(settings, facts["drives"], facts["lineage"], facts["update"] > settings["bc_updates"])
 
 
 def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:
@@ -102,9 +124,9 @@ def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:
         roles = Counter(entry.role for entry in store.entries())
         held = ", ".join(f"{count} {role}" for role, count in roles.items()) or "none at all"
         raise IcdpError(f"{store.folder} has no train logs (it has {held}); ingest more drives, or give some --roles")
-    for name, digest in recipe["logs"].items():
+    for name, began in recipe["logs"].items():
         entry = store.logs.get(name)
-        if entry is None or entry.digest != digest or entry.role != "train":
+        if entry is None or entry.digest != began or entry.role != "train":
             raise IcdpError(
                 f"this run began with the train log {name}, which {store.folder} lacks or holds in another form; "
                 "resume with the first store, or give another --out"
@@ -126,5 +148,6 @@ def with_data(recipe: Recipe, store: Store, corpus: Corpus) -> Recipe:
         "transitions": corpus.by_type(),
         "sources": sorted({*recipe["sources"], *(entry.source for entry in corpus.entries)}),
         "drives": sorted({*recipe["drives"], *(entry.drive for entry in corpus.entries)}),
+        "recordings": sorted({*recipe["recordings"], *(entry.fingerprint for entry in corpus.entries)} - {""}),
         "logs": {entry.name: entry.digest for entry in corpus.entries},
     }

@@ -3,7 +3,6 @@
 As in nuPlan, a generic object is static: planners see no velocity for it, and hitting it costs only half the score.
 """
 
-
 import numpy as np
 
 from icdp.scene.traffic import BICYCLE, GENERIC_OBJECT, PEDESTRIAN, VEHICLE
