@@ -132,7 +132,7 @@ def test_a_run_marks_its_training_drives_and_never_mixes_two_checkpoints(road_st
 
     def save(update, weight):
         facts = {"method": "bc", "preset": "tiny", "seed": 0, "update": update, "settings": {}, "vehicle": None}
-        facts |= {"drives": ["log-07", "elsewhere"], "recordings": []}
+        facts |= {"drives": ["log-07", "elsewhere"]}
         path = tmp_path / f"run/checkpoints/{update}.safetensors"
         path.parent.mkdir(parents=True, exist_ok=True)
         save_checkpoint(path, {f"{DRIVER}weight": torch.tensor([weight])}, facts)

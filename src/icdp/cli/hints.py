@@ -10,7 +10,7 @@ def scoring_command(planner: Path, run: Path, store: Path | str, profile: str | 
     from icdp.scene.vehicle import BUILT_IN
 
     words = ["icdp", "eval", str(planner), str(store), "--out", "RESULT"]
-    if given := describe(find_checkpoint(run.expanduser()))["given_vehicle"]:
+    if given := describe(find_checkpoint(run.expanduser())).get("given_vehicle"):
         built_in = (name for name, vehicle in BUILT_IN.items() if vehicle.facts() == given)
         words += ["--vehicle", profile or next(built_in, "PROFILE.toml")]
     return shlex.join(words)

@@ -60,7 +60,7 @@ def _audit(run: Path, store: Store) -> dict[str, Any]:
         from icdp.training.audit import Auditor
 
         facts = describe(checkpoint := find_checkpoint(run))
-        seen = frozenset(facts["drives"]), frozenset(facts["recordings"])
+        seen = frozenset(facts["drives"]), frozenset(facts.get("recordings", []))
         entries = [entry for entry in store.entries("val") if not entry.is_among(*seen)]
         if not facts["critic_updates"]:
             raise IcdpError(f"{run} has trained no critic or classifiers, which --store checks; leave that out")

@@ -63,7 +63,7 @@ def description(
                 if source.startswith(family)
             },
             "drives": facts["drives"],
-            "recordings": facts["recordings"],
+            "recordings": facts.get("recordings", []),
         },
     }
 

@@ -103,7 +103,7 @@ def _trained(path: Path, device: str | None) -> PlannerSpec:
         facts={"checkpoint": str(checkpoint)}
         | {key: facts[key] for key in ("method", "preset", "seed", "update", "settings")},
         drives=frozenset(facts["drives"]),
-        recordings=frozenset(facts["recordings"]),
+        recordings=frozenset(facts.get("recordings", [])),
         vehicle=Vehicle(**facts["vehicle"]) if facts["vehicle"] else None,
     )
 
@@ -130,7 +130,7 @@ def _exported(path: Path) -> PlannerSpec:
         weights_hash=planner.file_hash,
         facts={"exported_from": run.pop("weights_hash")} | run,
         drives=frozenset(planner.description["training_data"]["drives"]),
-        recordings=frozenset(planner.description["training_data"]["recordings"]),
+        recordings=frozenset(planner.description["training_data"].get("recordings", [])),
         vehicle=planner.vehicle,
     )
 

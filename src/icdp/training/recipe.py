@@ -112,7 +112,7 @@ def resumed_recipe(folder: Path, request: Request) -> Recipe:
 def recipe_digest(facts: Mapping[str, Any]) -> str:
     """Equal for the seeds of one recipe, and for the checkpoints of one stage. `facts` are a checkpoint's."""
     settings = {key: value for key, value in facts["settings"].items() if key not in ("seed", *Execution._fields)}
-    return digest(settings, facts["drives"], facts["lineage"], facts["update"] > settings["bc_updates"])
+    return digest(settings, facts["drives"], facts.get("lineage"), facts["update"] > settings["bc_updates"])
 
 
 def training_logs(store: Store, recipe: Recipe) -> list[LogEntry]:

@@ -66,7 +66,6 @@ def write_untrained(path: Path, preset: str = "paper") -> None:
     actor = Actor(settings.architecture, settings.capacity)
     angles = SPEED_M_S * STEP_S * torch.arange(1, settings.architecture.horizon + 1) / RADIUS_M
     actor.space.fit(torch.stack([RADIUS_M * angles.sin(), RADIUS_M * (1 - angles.cos()), angles], dim=-1)[None])
-    facts = {"method": "bc", "preset": preset, "seed": 0, "update": 0, "given_vehicle": None}
-    facts |= {"lineage": None, "drives": [], "recordings": [], "sources": []}
+    facts = {"method": "bc", "preset": preset, "seed": 0, "update": 0, "drives": [], "sources": []}
     weights = {DRIVER + name: tensor for name, tensor in actor.state_dict().items()}
     save_checkpoint(path, weights, facts | {"settings": settings.flat(), "vehicle": TRUCK.facts()})
