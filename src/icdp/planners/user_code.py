@@ -52,7 +52,8 @@ def fingerprint(planner: Any, kind: type) -> str:
             _Pickler(state).dump(planner)
         elif _names_weights_when_built(kind):
             planner = kind()
-        weights = [_hash(path) for path in _weight_files(planner)]
+        _hash_as_of.cache_clear()  # a copy may keep the time of the file that it replaces
+        weights = weight_hashes(planner)
     except Exception:  # no source file, a state that cannot be pickled, or a fault that driving will report
         return uuid.uuid4().hex[:12]  # nothing can show that it is the same planner next time, so it never resumes
     return digest(kind.__qualname__, code, weights, hashlib.sha256(state.getbuffer()).hexdigest())

@@ -145,10 +145,7 @@ def alerts(comparisons: Sequence[Comparison], planners: Sequence[Planner]) -> It
     for planner in planners:
         outcomes = [outcome for run in planner.runs for outcome in run.outcomes.values()]
         if failed := sum(outcome.status != OK for outcome in outcomes):
-            yield (
-                "Incomplete",
-                f"{planner.name} failed in {failed:,} of {len(outcomes):,} runs, which count as 0.",
-            )
+            yield "Incomplete", f"{planner.name} failed in {failed:,} of {len(outcomes):,} runs, which count as 0."
         if missing := max(run.missing for run in planner.runs):
             yield "Incomplete", f"{planner.name} lacks part of its split: {missing:,} scenarios or logs were not found."
         if seen := {outcome.token for outcome in outcomes if outcome.overlap}:

@@ -38,7 +38,6 @@ class Run:
     degradation: dict[str, float] = field(default_factory=dict)  # the noise, delay and so on that it drove under
     refined: bool = False
     seed: int | None = None  # of its training
-    custom_seed: int | None = None  # of its evaluation, if the planner is a user's own
     origin: Path | None = None  # the folder of its checkpoint
     weights_hash: str | None = None
     missing: int = 0  # how many of the split's scenarios or logs the store lacked
@@ -104,7 +103,6 @@ def run_of(result: Result, root: Path) -> Run:
         degradation=degradation,
         refined=settings.get("refine", False),
         seed=planner.get("seed"),
-        custom_seed=settings["seed"] if planner["kind"] == "custom" else None,
         origin=Path(planner["checkpoint"]).parent if "checkpoint" in planner else None,
         weights_hash=planner["weights_hash"],
         facts=_facts(result.summary),
@@ -164,11 +162,17 @@ def _by_training(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Ru
 
 def _by_driving(key: Hashable, runs: list[Run]) -> list[tuple[Hashable, list[Run]]]:
     """If a user's planner scored differently under one hash and seed, something that it reads had changed."""
-    own = [run for run in runs if run.custom_seed is not None]
-    pairs = ((a.outcomes, b.outcomes) for a, b in combinations(own, 2) if a.custom_seed == b.custom_seed)
-    if isinstance(key, str) or all(abs(a[k].score - b[k].score) < 1e-4 for a, b in pairs for k in a.keys() & b.keys()):
+    if isinstance(key, str) or not any(_disagree(a, b) for a, b in combinations(runs, 2)):
         return [(key, runs)]
     return [((key, run.source), [run]) for run in runs]
+
+
+def _disagree(a: Run, b: Run) -> bool:
+    if not (a.result and b.result and a.result.summary["planner"]["kind"] == "custom"):
+        return False
+    same_seed = a.result.summary["settings"]["seed"] == b.result.summary["settings"]["seed"]
+    shared = a.outcomes.keys() & b.outcomes.keys()
+    return same_seed and any(abs(a.outcomes[key].score - b.outcomes[key].score) >= 1e-4 for key in shared)
 
 
 def _name(runs: Sequence[Run]) -> str:

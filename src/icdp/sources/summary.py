@@ -10,6 +10,7 @@ from icdp.store.roles import ROLES
 
 LEAST_ON_ROAD = 0.9
 MOST_MAPS = 12
+HAPPENINGS = ("added", "replaced", "unchanged", "removed", "failed")
 
 
 def _failures(outcome: Outcome) -> list[str]:
@@ -39,7 +40,7 @@ def summarise(index: Index, outcome: Outcome) -> None:
 def describe_logs(index: Index, outcome: Outcome) -> None:
     for line in _failures(outcome):
         warn(f"left out {line}")
-    counts = {what: len(names) for what, names in vars(outcome).items() if names and what != "store"}
+    counts = {what: len(names) for what in HAPPENINGS if (names := getattr(outcome, what))}
     say(f"{outcome.store}: " + (", ".join(f"{count:,} {what}" for what, count in counts.items()) or "finished"))
     for role in ROLES:
         logs = [entry for entry in index.logs.values() if entry.role == role]

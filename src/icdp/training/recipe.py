@@ -88,7 +88,8 @@ def new_recipe(request: Request, usual_preset: str) -> Recipe:
 
 def resumed_recipe(folder: Path, request: Request) -> Recipe:
     recipe, reward_code = read_run(folder), module_digest(REWARD_CODE)
-    if recipe["reward_code"] != reward_code and checkpoints_of(folder):
+    saved = [int(path.stem) for path in checkpoints_of(folder)]
+    if saved and recipe["reward_code"] != reward_code:
         raise IcdpError(
             f"training/reward.py or reward_inputs.py has changed since {folder} began, and a run never mixes two "
             f"rewards. Give another --out, with --init {folder} to go on from its networks"
@@ -105,8 +106,9 @@ def resumed_recipe(folder: Path, request: Request) -> Recipe:
                 "Leave that out to resume it, or give another --out"
             )
     end = began["bc_updates"] + began["updates"]
-    finished = {end} & {int(path.stem) for path in checkpoints_of(folder)} if flat["updates"] > began["updates"] else ()
-    return recipe | {"settings": flat, "reward_code": reward_code, "finished_at": [*recipe["finished_at"], *finished]}
+    if flat["updates"] > began["updates"] and end in saved:
+        recipe["finished_at"].append(end)
+    return recipe | {"settings": flat, "reward_code": reward_code}
 
 
 def recipe_digest(facts: Mapping[str, Any]) -> str:
