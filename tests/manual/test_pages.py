@@ -1,4 +1,4 @@
-"""Every page's commands parse and its links lead somewhere. Those that need no dataset or cluster are run."""
+"""Every page's commands parse and its links lead somewhere. Most that need no dataset or cluster are run."""
 
 import re
 import shutil
